@@ -1,0 +1,79 @@
+"""The adapter protocol: what travels on `adapter.<instance>.in`, `.send` and `.status`."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from hubbub.schemas.chat import MessageKind, Sender
+from hubbub.schemas.events import Event, Value
+from hubbub.schemas.segments import Segment
+
+Operation = Literal["send", "edit", "delete", "react"]
+_Id = Annotated[str, msgspec.Meta(min_length=1, max_length=512)]
+
+
+class Inbound(Event, frozen=True, kw_only=True):
+    """Something said on a platform. Published durably on `in`."""
+
+    chat_id: _Id
+    message_id: _Id
+    """The same each time the platform delivers it. An edit or a recall has its own."""
+    sender: Sender
+    segments: tuple[Segment, ...] = ()
+    thread: str = ""
+    private: bool = False
+    kind: MessageKind = "message"
+    target_id: str = ""
+    """The message that an edit or a recall applies to."""
+    bot_id: str = ""
+    """The platform's id for our own account, by which mentions of it are known."""
+    time: float | None = None
+    standalone: bool = False
+    """No fragment will follow, as with a terminal line or an HTTP request."""
+
+
+class SendRequest(Event, frozen=True, kw_only=True):
+    """One part to send. A request on `send`, answered by a `Receipt`."""
+
+    part_id: str
+    """The same on every retry. An adapter that has sent this part returns the first receipt."""
+    deadline: float
+    """Seconds since the epoch. After it, an adapter must not start to send."""
+    chat_id: str
+    thread: str = ""
+    private: bool = False
+    operation: Operation = "send"
+    segments: tuple[Segment, ...] = ()
+    target_id: str = ""
+    """The platform's id of the message to edit, delete or react to."""
+    reaction: str = ""
+    draft: bool = False
+    """An edit will replace this text."""
+
+
+class Receipt(Event, frozen=True, kw_only=True):
+    """`retry` and `rejected` mean that nothing was sent; `unknown`, that it may have been."""
+
+    status: Literal["sent", "retry", "rejected", "unknown"]
+    message_id: str = ""
+    """The platform's id for what was sent."""
+    retry_after: float = 0.0
+    reason: str = ""
+
+
+class Capabilities(Value, frozen=True, kw_only=True):
+    operations: tuple[Operation, ...] = ("send",)
+    edit_interval_seconds: float | None = None
+    """Replies are streamed as edits this far apart. None: they are sent whole."""
+    private_drafts: bool = False
+    """Only the operator sees drafts, and an edit leaves no trace of them."""
+    paced: bool = True
+    """Whether messages to one chat need a pause between them."""
+
+
+class AdapterStatus(Event, frozen=True, kw_only=True):
+    """Emitted on `status` at each change, and every ten seconds."""
+
+    connected: bool
+    capabilities: Capabilities = Capabilities()
+    detail: str = ""

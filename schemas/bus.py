@@ -1,0 +1,54 @@
+"""The bus: one interface over the embedded back end and NATS."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol, TypeVar
+
+from hubbub.schemas.errors import HubbubError
+from hubbub.schemas.events import Event
+
+E = TypeVar("E", bound=Event)
+
+
+class BusUnavailable(HubbubError):
+    """A publish was not confirmed, or a request reached nobody. Trying again is safe."""
+
+
+class BusTimeout(HubbubError):
+    """A request got no valid answer. It may have been acted on."""
+
+
+class BusRejected(HubbubError):
+    """The bus will never carry this event, as when it is too large."""
+
+
+class Bus(Protocol):
+    """Subjects are NATS subjects below the configured prefix; `*` and `>` are wildcards.
+
+    Handlers are given the subject without that prefix. An event that cannot be read as `kind` is
+    logged and skipped, and harms no other.
+    """
+
+    def emit(self, subject: str, event: Event) -> None:
+        """Tell whoever is subscribed. Best effort: it never waits and never fails."""
+
+    def subscribe(
+        self, subject: str, kind: type[E], handler: Callable[[str, E], Awaitable[None]]
+    ) -> AbstractAsyncContextManager[None]:
+        """Hear emitted events, in order. A slow handler misses some; a failing one is logged."""
+
+    async def publish(self, subject: str, events: Sequence[Event]) -> None:
+        """Return once all are durable, in order. After an error, publish the same events again."""
+
+    def consume(
+        self, subject: str, kind: type[E], handler: Callable[[Sequence[tuple[str, E]]], Awaitable[None]]
+    ) -> AbstractAsyncContextManager[None]:
+        """Take published events, in order and at least once. Nothing is acknowledged if `handler` raises."""
+
+    async def request(self, subject: str, event: Event, kind: type[E], timeout: float) -> E:
+        """Ask one responder, and return its answer."""
+
+    def respond(
+        self, subject: str, kind: type[E], handler: Callable[[str, E], Awaitable[Event]]
+    ) -> AbstractAsyncContextManager[None]:
+        """Answer requests, side by side. If `handler` raises, the caller gets `BusTimeout`."""

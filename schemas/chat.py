@@ -1,0 +1,77 @@
+"""Chats, senders and messages, as the plugins behind the inbox know them."""
+
+from typing import Literal
+
+from hubbub.schemas.events import Value
+from hubbub.schemas.scopes import Audience, Provenance, Scope
+from hubbub.schemas.segments import Segment, plain_text
+
+Origin = Literal["message", "schedule", "task"]
+MessageKind = Literal["message", "edit", "recall"]
+
+
+class Chat(Value, frozen=True, kw_only=True):
+    adapter: str
+    id: str
+    thread: str = ""
+    private: bool = False
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.adapter, self.id, self.thread
+
+    @property
+    def scope(self) -> Scope:
+        """A thread shares its channel's scope."""
+        return Scope("chat", f"{self.adapter}:{self.id}")
+
+
+class Sender(Value, frozen=True, kw_only=True):
+    id: str
+    """The platform's authenticated id. Rights come from it, never from `name`."""
+    name: str = ""
+    roles: tuple[str, ...] = ()
+    """The platform's own roles and groups."""
+    is_bot: bool = False
+
+
+class Message(Value, frozen=True, kw_only=True):
+    id: str
+    chat: Chat
+    sender: Sender
+    segments: tuple[Segment, ...] = ()
+    kind: MessageKind = "message"
+    target_id: str = ""
+    """The message that an edit or a recall applies to."""
+    bot_id: str = ""
+    """The platform's id for our own account."""
+    time: float = 0.0
+    """When it was sent, by the platform's clock."""
+    received: float = 0.0
+    """When the inbox took it, by ours."""
+    position: int = 0
+    """Its place in its chat. Places rise, with gaps."""
+    origin: Origin = "message"
+    standalone: bool = False
+    """No fragment will follow, so it is a bundle by itself."""
+    unattended: bool = False
+    """Nobody is there to answer a question or give an approval."""
+    agent: str = ""
+    """The agent that wrote it, if one of ours did."""
+
+    @property
+    def user(self) -> str:
+        """The sender as `adapter:id`, the form used for owners, roles and scopes."""
+        return f"{self.chat.adapter}:{self.sender.id}"
+
+    @property
+    def text(self) -> str:
+        return plain_text(self.segments)
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance(Scope("user", self.user) if self.chat.private else self.chat.scope, (self.user,))
+
+    def audience(self, agent: str) -> Audience:
+        """Who reads that agent's reply. A user's own scope is open only in a private chat."""
+        return Audience(frozenset({self.provenance.scope, self.chat.scope, Scope("agent", agent)}))

@@ -1,0 +1,140 @@
+"""A turn, as the brain, tools and middleware use it while it runs."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Literal, Protocol, TypeVar
+
+from hubbub.schemas.batch import Batch
+from hubbub.schemas.chat import Chat, Message, Sender
+from hubbub.schemas.errors import HubbubError
+from hubbub.schemas.events import Value
+from hubbub.schemas.model import Usage
+from hubbub.schemas.scopes import Audience, Provenance
+from hubbub.schemas.segments import Segment
+
+T = TypeVar("T")
+
+
+class Suspended(BaseException):
+    """Unwinds a turn that waits. Let it pass: the turn runs again from the top, against its record."""
+
+
+class OutcomeUnknown(HubbubError):
+    """An effect was started before a crash, and nobody knows whether it finished."""
+
+
+class Exchange(Value, frozen=True, kw_only=True):
+    """One finished turn in a chat's history."""
+
+    messages: tuple[Message, ...]
+    reply: str
+
+
+class Context(Value, frozen=True, kw_only=True):
+    """What was said before a turn, oldest first, within its audience."""
+
+    history: tuple[Exchange, ...] = ()
+    chatter: tuple[Message, ...] = ()
+    """Recent messages in a group that are part of no exchange."""
+
+
+class Outcome(Value, frozen=True, kw_only=True):
+    """How a turn ended."""
+
+    text: str = ""
+    status: Literal["COMPLETED", "FAILED", "CANCELLED"] = "COMPLETED"
+    reason: str = "completed"
+    error: str = ""
+    """For the operator, never for the chat."""
+
+
+class Turn(Protocol):
+    """Code that uses a turn runs again on each resume, so whatever must not repeat goes in a step.
+
+    A step's `name` is unique within the step, tool call or turn that encloses it.
+    """
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def agent(self) -> str:
+        """The agent's id."""
+
+    @property
+    def chat(self) -> Chat: ...
+
+    @property
+    def sender(self) -> Sender: ...
+
+    @property
+    def messages(self) -> Sequence[Message]:
+        """The bundle that it answers."""
+
+    @property
+    def roles(self) -> frozenset[str]:
+        """The roles that all of its senders have now, `owner` among them."""
+
+    @property
+    def audience(self) -> Audience:
+        """Pass this to every read."""
+
+    @property
+    def provenance(self) -> Provenance:
+        """Pass this with every write of what was said or derived here."""
+
+    @property
+    def batch(self) -> Batch:
+        """Writes staged here commit with the enclosing step's result, or else with the turn's end."""
+
+    async def context(self) -> Context:
+        """The same on each resume, but for what has been erased."""
+
+    async def step(
+        self,
+        name: str,
+        returns: type[T],
+        action: Callable[[], Awaitable[T]],
+        *,
+        kind: str = "step",
+        durable: bool = True,
+    ) -> T:
+        """The recorded result, or else run `action` and record it; with the next commit unless `durable`."""
+
+    def effect(self, *, idempotent: bool = False) -> AbstractAsyncContextManager[None]:
+        """Within a step, store that it starts to act on the world.
+
+        Raises `OutcomeUnknown` if it had started before, unless it is `idempotent`.
+        """
+
+    async def now(self, name: str) -> float:
+        """The time, as a step."""
+
+    async def say(self, name: str, content: str | Sequence[Segment]) -> None:
+        """Send something to the chat, once."""
+
+    async def notify(self, topic: str, text: str, quiet_seconds: float) -> None:
+        """Send a notice, unless this turn ever did on `topic`, or the chat got one within `quiet_seconds`."""
+
+    async def sleep(self, name: str, seconds: float) -> None:
+        """Suspend for a time."""
+
+    async def wait(self, name: str, key: str, returns: type[T], seconds: float, *, say: str = "") -> T | None:
+        """Suspend until `Turns.wake(key, value)`; None if `seconds` pass. `say` goes out once it waits."""
+
+    async def ask(self, name: str, question: str, seconds: float) -> Message | None:
+        """Suspend until the sender's next message in this chat; None if `seconds` pass."""
+
+    def draft(self, text: str, *, tentative: bool = False) -> None:
+        """Show the reply so far, where the adapter streams. `tentative` text may prove to be reasoning."""
+
+    def spend(self, usage: Usage) -> None:
+        """Count tokens against the enclosing step."""
+
+    def enter(self, phase: str, detail: str = "") -> None:
+        """Tell observers that a phase begins."""
+
+
+class Brain(Protocol):
+    async def think(self, turn: Turn) -> Outcome:
+        """Work out the reply."""
