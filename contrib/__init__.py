@@ -1,0 +1,1 @@
+"""Packages built on the public API alone."""

@@ -1,0 +1,67 @@
+"""The kernel: hooks, config, composition, supervision and the bus. Import its API from here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hubbub.kernel.app import App
+    from hubbub.kernel.delays import backoff
+    from hubbub.kernel.extensions import Extensions
+    from hubbub.kernel.hooks import (
+        API_VERSION,
+        Manifest,
+        Preset,
+        Settings,
+        command,
+        hookimpl,
+        middleware,
+        prompt_section,
+        subscriber,
+        task,
+    )
+    from hubbub.kernel.identity import Agent, Instance
+    from hubbub.kernel.logs import redact
+    from hubbub.kernel.textfile import read_text
+    from hubbub.kernel.tools import Injected, tool
+
+__all__ = [
+    "API_VERSION",
+    "Agent",
+    "App",
+    "Extensions",
+    "Injected",
+    "Instance",
+    "Manifest",
+    "Preset",
+    "Settings",
+    "backoff",
+    "command",
+    "hookimpl",
+    "middleware",
+    "prompt_section",
+    "read_text",
+    "redact",
+    "subscriber",
+    "task",
+    "tool",
+]
+
+_HOMES = {
+    "Agent": "identity",
+    "App": "app",
+    "Extensions": "extensions",
+    "Injected": "tools",
+    "Instance": "identity",
+    "backoff": "delays",
+    "read_text": "textfile",
+    "redact": "logs",
+    "tool": "tools",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # Lazy, so that `hubbub --help` imports neither trio nor pydantic.
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'hooks')}"), name)

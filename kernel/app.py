@@ -1,0 +1,82 @@
+"""The application: a config, resolved and ready to run."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hubbub.kernel.bus.connect import open_bus
+from hubbub.kernel.catalog import Catalog
+from hubbub.kernel.compose import Composer
+from hubbub.kernel.config import load_config
+from hubbub.kernel.extensions import Extensions
+from hubbub.kernel.graph import Graph
+from hubbub.kernel.identity import Agent, Instance
+from hubbub.kernel.resolver import Resolver
+from hubbub.kernel.supervisor import Node, Supervisor
+from hubbub.kernel.wiring import Wiring
+from hubbub.schemas import Clock, InputError
+
+
+class _WallClock:
+    now = staticmethod(time.time)
+
+
+class App:
+    """Making one reads the config and resolves the graph. It raises `InputError` with every fault found.
+
+    Args:
+        path: The config file. None: `plugins.toml` if there is one, or else the defaults.
+        serving: False for a command beside a running bot: a private bus and partition, and no recovery.
+        agent: Compose this agent alone.
+        enable: Instances to add to each agent.
+        owners: Users to add to each agent's owners.
+        plugins: Modules, or objects with hooks, by the name that the config may `use`.
+        env: In place of the process's environment.
+        clock: In place of the wall clock.
+    """
+
+    def __init__(
+        self,
+        path: str | Path | None = None,
+        *,
+        serving: bool = True,
+        agent: str | None = None,
+        enable: Sequence[str] = (),
+        owners: Sequence[str] = (),
+        plugins: Mapping[str, object] | None = None,
+        env: Mapping[str, str] | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        config = self._config = load_config(None if path is None else Path(path), env)
+        composition = Composer(config, Catalog(config.folder, plugins or {})).compose(agent, enable, owners)
+        data_dir = config.folder / Path(config.document.hubbub.data_dir).expanduser()
+        bus = config.document.bus if serving else None
+        self._graph = Graph(composition, Node("bus", lambda _: open_bus(bus, config.folder, data_dir)))
+        instance = partial(Instance, folder=config.folder, data_dir=data_dir, env=config.env, serving=serving)
+        extensions = {name: Extensions(made) for name, made in composition.agents.items()}
+        Wiring(Resolver(self._graph, config.faults, clock or _WallClock(), extensions, instance)).wire()
+        config.faults.check()
+
+    @property
+    def agents(self) -> Mapping[str, Agent]:
+        return self._graph.composition.agents
+
+    def running(self, *services: type) -> AbstractAsyncContextManager[None]:
+        """Start everything, or only what these services of the one agent need. Leaving stops it, in reverse."""
+        needed = [self._provider(kind, None) for kind in services]
+        return Supervisor(self._graph.enough_for(needed) if needed else self._graph.everything()).running()
+
+    async def get(self, service: type, agent: str | None = None) -> Any:
+        """A running service, as an agent sees it. `agent` is needless if there is one."""
+        return await self._provider(service, agent).ready()
+
+    def _provider(self, service: type, agent: str | None) -> Node:
+        if agent is None and len(self.agents) > 1:
+            raise InputError(f"there are several agents. Choose one with --agent: {', '.join(self.agents)}.")
+        agent = agent or next(iter(self.agents))
+        if len(found := self._graph.providers(service, agent)) != 1:
+            raise InputError(f"agents.{agent}: this needs one {service.__name__}, and it has {len(found)}.")
+        return found[0]

@@ -1,0 +1,126 @@
+"""The bus within one process. Events are passed as they are, and a publish is a call of its consumer."""
+
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import trio
+
+from hubbub.schemas import BusTimeout, BusUnavailable, Event, decode, encode
+
+E = TypeVar("E", bound=Event)
+SUBSCRIBER_BACKLOG = 1024
+
+log = logging.getLogger("hubbub.bus")
+
+
+@dataclass(frozen=True, eq=False)
+class _Route:
+    pattern: list[str]
+    kind: type[Event]
+    target: Any
+
+    def matches(self, subject: str) -> bool:
+        tokens = subject.split(".")
+        if self.pattern[-1] == ">":
+            if len(tokens) < len(self.pattern):
+                return False
+        elif len(tokens) != len(self.pattern):
+            return False
+        return all(want in (got, "*", ">") for want, got in zip(self.pattern, tokens, strict=False))
+
+
+@contextmanager
+def _routed(routes: list[_Route], subject: str, kind: type[Event], target: object) -> Iterator[None]:
+    routes.append(route := _Route(subject.split("."), kind, target))
+    try:
+        yield
+    finally:
+        routes.remove(route)
+
+
+def _read(subject: str, event: Event, kind: type[E]) -> E | None:
+    """An event of another class goes through JSON, as it would on NATS."""
+    if isinstance(event, kind):
+        return event
+    try:
+        return decode(encode(event), kind)
+    except (ValueError, TypeError) as error:
+        log.warning("skipped an unreadable event", extra={"subject": subject, "error": error})
+        return None
+
+
+class EmbeddedBus:
+    def __init__(self) -> None:
+        self._subscribers: list[_Route] = []
+        self._consumers: list[_Route] = []
+        self._responders: list[_Route] = []
+
+    def emit(self, subject: str, event: Event) -> None:
+        for route in self._subscribers:
+            if route.matches(subject):
+                with suppress(trio.WouldBlock):
+                    route.target.send_nowait((subject, event))
+
+    @asynccontextmanager
+    async def subscribe(
+        self, subject: str, kind: type[E], handler: Callable[[str, E], Awaitable[None]]
+    ) -> AsyncIterator[None]:
+        send, receive = trio.open_memory_channel[tuple[str, Event]](SUBSCRIBER_BACKLOG)
+
+        async def listen() -> None:
+            async for heard, event in receive:
+                try:
+                    if (readable := _read(heard, event, kind)) is not None:
+                        await handler(heard, readable)
+                except Exception:
+                    log.exception("a subscriber failed", extra={"subject": heard})
+
+        with _routed(self._subscribers, subject, kind, send):
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(listen)
+                yield
+                nursery.cancel_scope.cancel()
+
+    async def publish(self, subject: str, events: Sequence[Event]) -> None:
+        route = self._first(self._consumers, subject)
+        readable = [(subject, read) for event in events if (read := _read(subject, event, route.kind))]
+        try:
+            if readable:
+                await route.target(readable)
+        except Exception as error:
+            raise BusUnavailable(f"{subject} was not stored: {error}") from error
+
+    @asynccontextmanager
+    async def consume(
+        self, subject: str, kind: type[E], handler: Callable[[Sequence[tuple[str, E]]], Awaitable[None]]
+    ) -> AsyncIterator[None]:
+        with _routed(self._consumers, subject, kind, handler):
+            yield
+
+    async def request(self, subject: str, event: Event, kind: type[E], timeout: float) -> E:
+        route = self._first(self._responders, subject)
+        with trio.move_on_after(timeout):
+            try:
+                asked = _read(subject, event, route.kind)
+                if asked and (answer := _read(subject, await route.target(subject, asked), kind)):
+                    return answer
+            except Exception:
+                log.exception("a responder failed", extra={"subject": subject})
+        raise BusTimeout(f"no valid answer on {subject}")
+
+    @asynccontextmanager
+    async def respond(
+        self, subject: str, kind: type[E], handler: Callable[[str, E], Awaitable[Event]]
+    ) -> AsyncIterator[None]:
+        with _routed(self._responders, subject, kind, handler):
+            yield
+
+    @staticmethod
+    def _first(routes: list[_Route], subject: str) -> _Route:
+        for route in routes:
+            if route.matches(subject):
+                return route
+        raise BusUnavailable(f"nothing listens on {subject}")

@@ -1,0 +1,124 @@
+"""The `hubbub` command, and what a plugin's own terminal command is built from.
+
+Commands are `click` commands in the entry-point group `hubbub.commands`. This module and theirs import
+heavy things inside functions, so that `hubbub --help` stays quick.
+"""
+
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, wraps
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from hubbub.kernel.app import App
+
+__all__ = ["Options", "common_options", "main", "run_until_stopped"]
+
+_COMMANDS = "hubbub.commands"
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options that every command takes."""
+
+    config: Path | None
+    agent: str | None
+    json: bool
+
+    def load(self, *, serving: bool = False, enable: Sequence[str] = (), owners: Sequence[str] = ()) -> "App":
+        """Load the config, and set up logging as it says."""
+        from hubbub.kernel import logs
+        from hubbub.kernel.app import App
+
+        app = App(self.config, serving=serving, agent=self.agent, enable=enable, owners=owners)
+        table = app._config.document.hubbub
+        logs.configure(table.log_level or ("info" if serving else "warning"), self.json or table.log_format == "json")
+        return app
+
+    def show(self, value: object, text: str) -> None:
+        """Print one result: `value` as a line of JSON under `--json`, and else `text`."""
+        from hubbub.schemas import encode
+
+        click.echo(encode(value) if self.json else text)
+
+
+def common_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Add `-c`, `--agent` and `--json` to a command, which gets them as its first argument."""
+
+    @click.option("-c", "--config", type=click.Path(path_type=Path), help="The config file [plugins.toml].")
+    @click.option("--agent", metavar="NAME", help="The agent to work on; needless with one.")
+    @click.option("--json", is_flag=True, help="Print one JSON value a line.")
+    @wraps(function)
+    def command(config: Path | None, agent: str | None, json: bool, **rest: Any) -> None:
+        function(Options(config, agent, json), **rest)
+
+    return command
+
+
+def run_until_stopped(work: Callable[[], Awaitable[None]]) -> bool:
+    """Run `work` on trio. Ctrl-C or SIGTERM cancels it, which gives False; a second one exits at once."""
+    import trio
+
+    async def watch() -> bool:
+        with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+
+            async def listen() -> None:
+                await anext(signals)
+                scope.cancel()
+                os._exit(128 + await anext(signals))
+
+            scope = trio.CancelScope()
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(listen)
+                with scope:
+                    await work()
+                nursery.cancel_scope.cancel()
+        return not scope.cancel_called
+
+    return trio.run(watch)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(entry_points(group=_COMMANDS).names)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for point in entry_points(group=_COMMANDS, name=cmd_name):
+            try:
+                found: click.Command = point.load()
+            except Exception as error:
+                problem = f"Failed to load from {point.value}: {error}"
+                return click.Command(cmd_name, help=problem, callback=partial(sys.exit, problem))
+            return found
+        from hubbub.kernel.faults import suggestion
+
+        ctx.fail(f"There is no command `{cmd_name}`. {suggestion(cmd_name, self.list_commands(ctx))}")
+        return None
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception as caught:
+            from hubbub.kernel.logs import redact
+            from hubbub.kernel.supervisor import sole
+            from hubbub.schemas import HubbubError, InputError
+
+            if not isinstance(error := sole(caught), HubbubError):
+                raise error from error.__cause__
+            click.echo(redact(str(error)), err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="hubbub")
+def main() -> None:
+    """LLM agents that live in group chats."""

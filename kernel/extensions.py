@@ -1,0 +1,113 @@
+"""What an agent's plugins add to it, and the order in which middleware runs."""
+
+import logging
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar, get_args
+
+import trio
+
+from hubbub.kernel.hooks import Command, Middleware, PromptSection, Stage
+from hubbub.kernel.identity import Agent
+from hubbub.schemas import Denied, Seam, Tool
+
+Q = TypeVar("Q")
+R = TypeVar("R")
+_Next = Callable[[Any], Awaitable[Any]]
+
+OBSERVER_SECONDS = 5
+GUARD_SECONDS = 60
+
+log = logging.getLogger("hubbub.kernel")
+
+
+@dataclass
+class Extensions:
+    """A need like any service. Each function here is called without its plugin's needs."""
+
+    agent: Agent
+    tools: dict[str, Tool] = field(default_factory=dict)
+    prompt_sections: dict[str, PromptSection] = field(default_factory=dict)
+    commands: dict[str, Command] = field(default_factory=dict)
+    _chains: dict[str, list[Middleware]] = field(default_factory=dict, init=False)
+
+    async def through(self, seam: Seam[Q, R], request: Q, final: Callable[[Q], Awaitable[R]]) -> R:
+        """Pass a request through observers, then transforms, then guards, to `final`."""
+        call = final
+        for layer in reversed(self._chains.get(seam.name, ())):
+            call = partial(_STAGES[layer.stage], layer.function, call)
+        return await call(request)
+
+    def _wrap(self, layer: Middleware) -> None:
+        chain = self._chains.setdefault(layer.seam.name, [])
+        chain.append(layer)
+        chain.sort(key=lambda other: get_args(Stage).index(other.stage))
+
+
+class _Passage:
+    """The `call_next` of an observer or a guard: it runs once, on the request as it is, and keeps the outcome."""
+
+    def __init__(self, inner: _Next, request: object, seconds: float) -> None:
+        self._inner, self._request, self._seconds = inner, request, seconds
+        self.scope = trio.move_on_after(seconds)
+        self.entered = False
+        self._outcome: tuple[Any, BaseException | None] | None = None
+
+    async def __call__(self, _request: object = None) -> Any:
+        if not self.entered:
+            self.entered, self.scope.deadline = True, math.inf  # the limit is on the middleware's own time
+            try:
+                self._outcome = await self._inner(self._request), None
+            except trio.Cancelled:
+                raise
+            except BaseException as error:
+                self._outcome = None, error
+            finally:
+                self.scope.deadline = trio.current_time() + self._seconds
+        return self.result()
+
+    def raised(self, error: BaseException) -> bool:
+        return self._outcome is not None and self._outcome[1] is error
+
+    def result(self) -> Any:
+        value, error = self._outcome or (None, Denied("middleware cut the call short"))
+        if error:
+            raise error
+        return value
+
+
+async def _observe(function: Callable[..., Awaitable[Any]], inner: _Next, request: object) -> Any:
+    passage = _Passage(inner, request, OBSERVER_SECONDS)
+    try:
+        with passage.scope:
+            await function(request, passage)
+    except Exception as error:
+        if not passage.raised(error):
+            log.exception("the observer %s failed", function.__name__)
+    if passage.scope.cancelled_caught:
+        log.error("the observer %s took too long", function.__name__)
+    return passage.result() if passage.entered else await inner(request)
+
+
+async def _transform(function: Callable[..., Awaitable[Any]], inner: _Next, request: object) -> Any:
+    return await function(request, inner)
+
+
+async def _guard(function: Callable[..., Awaitable[Any]], inner: _Next, request: object) -> Any:
+    passage = _Passage(inner, request, GUARD_SECONDS)
+    try:
+        with passage.scope:
+            await function(request, passage)
+    except Exception as error:
+        if isinstance(error, Denied) or passage.raised(error):
+            raise
+        log.exception("the guard %s failed", function.__name__)
+        raise Denied(f"the guard {function.__name__} failed") from None
+    if not passage.entered or passage.scope.cancelled_caught:
+        raise Denied(f"the guard {function.__name__} did not let it pass")
+    return passage.result()
+
+
+_STAGES = {"observe": _observe, "transform": _transform, "guard": _guard}

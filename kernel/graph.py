@@ -1,0 +1,56 @@
+"""The graph of services and tasks, and the part of it that a command needs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from hubbub.kernel.compose import Composition, Member
+from hubbub.kernel.supervisor import Node
+from hubbub.schemas import Bus
+
+
+@dataclass
+class Graph:
+    composition: Composition
+    bus: Node
+    services: dict[Node, tuple[Member, type]] = field(default_factory=dict)
+    subscribers: list[Node] = field(default_factory=list)
+    tasks: dict[Node, bool] = field(default_factory=dict)
+    """Each with whether it runs under every command."""
+    drives: dict[Node, list[str]] = field(default_factory=dict)
+    """The agents whose extensions a node calls."""
+    extension_needs: dict[str, list[Node]] = field(default_factory=dict)
+    """By agent: its subscribers, and the services that its extensions use. These set no start order."""
+
+    def providers(self, kind: type, agent: str | None) -> list[Node]:
+        """An agent sees the services of the plugins that it lists; the process, those that it shares."""
+        if kind is Bus:
+            return [self.bus]
+        return [
+            node
+            for node, (member, provided) in self.services.items()
+            if provided is kind and (agent in self.agents_of(member) if agent else member.agent is None)
+        ]
+
+    def agents_of(self, member: Member) -> list[str]:
+        members = self.composition.members
+        return [name for name in self.composition.agents if member in (*members[None], *members[name])]
+
+    def everything(self) -> list[Node]:
+        return _in_order([self.bus, *self.services, *self.subscribers, *self.tasks], {})
+
+    def enough_for(self, roots: list[Node]) -> list[Node]:
+        chosen: list[Node] = []
+        while len(grown := _in_order(roots, {})) > len(chosen):
+            chosen = grown
+            agents = [agent for node in chosen for agent in self.drives.get(node, ())]
+            roots = chosen + [node for agent in agents for node in self.extension_needs.get(agent, ())]
+        return chosen + [node for node, always in self.tasks.items() if always and {*node.requires} <= {*chosen}]
+
+
+def _in_order(roots: Iterable[Node], seen: dict[Node, None]) -> list[Node]:
+    """Each node after all that it requires, and otherwise as given."""
+    for node in roots:
+        if node not in seen:
+            _in_order(node.requires, seen)
+            seen[node] = None
+    return list(seen)

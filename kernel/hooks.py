@@ -1,0 +1,172 @@
+"""The hooks, and what they return. Hooks only declare; the kernel awaits."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar, get_args
+
+import pluggy
+import pydantic
+
+from hubbub.schemas import Seam
+
+API_VERSION = 1
+
+hookimpl = pluggy.HookimplMarker("hubbub")
+_hookspec = pluggy.HookspecMarker("hubbub")
+
+Q = TypeVar("Q")
+R = TypeVar("R")
+AsyncFunction = Callable[..., Awaitable[Any]]
+Stage = Literal["observe", "transform", "guard"]
+
+
+class Settings(pydantic.BaseModel):
+    """The base of a plugin's config model: frozen, and unknown keys are errors."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @pydantic.field_validator("*", mode="wrap")
+    @classmethod
+    def _no_number_from_bool(cls, given: object, validate: pydantic.ValidatorFunctionWrapHandler) -> object:
+        value = validate(given)
+        if isinstance(given, bool) and type(value) in (int, float):
+            raise ValueError("should be a number, not true or false")
+        return value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    scope: Literal["process", "agent"] = "agent"
+    api: int = API_VERSION
+    config: type[pydantic.BaseModel] = Settings
+    appends: tuple[str, ...] = ()
+    """The list settings to which an agent's own settings add, where others are replaced."""
+    fallbacks: Mapping[type, tuple[str, Callable[[Mapping[str, str]], dict[str, Any]]]] = field(default_factory=dict)
+    """For a service that none of an agent's plugins provides: an instance name, and a function from the
+    environment to that instance's table, which is called unless the file has one."""
+
+
+@dataclass(frozen=True)
+class Preset:
+    """What an agent can extend: instance names, each with the plugin that it uses by default."""
+
+    plugins: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Subscriber:
+    function: AsyncFunction
+    subject: str
+
+
+@dataclass(frozen=True)
+class Middleware:
+    function: AsyncFunction
+    seam: Seam[Any, Any]
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class Task:
+    function: AsyncFunction
+    always: bool = False
+
+
+@dataclass(frozen=True)
+class PromptSection:
+    function: AsyncFunction
+    name: str
+    per_turn: bool = False
+
+
+@dataclass(frozen=True)
+class Command:
+    function: AsyncFunction
+    name: str
+    summary: str
+    every_agent: bool = False
+
+
+def subscriber(subject: str) -> Callable[[AsyncFunction], Subscriber]:
+    """Declare `async (event, …)`. The event's annotation is its type; `{agent}` is the plugin's agent."""
+    return lambda function: Subscriber(function, subject)
+
+
+def middleware(seam: Seam[Q, R], stage: Stage) -> Callable[[Callable[..., Awaitable[R]]], Middleware]:
+    """Declare `async (request, call_next, …)` around a seam."""
+    if stage not in get_args(Stage):
+        raise ValueError(f"stage must be one of {', '.join(get_args(Stage))}, not {stage!r}")
+    return lambda function: Middleware(function, seam, stage)
+
+
+def task(*, always: bool = False) -> Callable[[AsyncFunction], Task]:
+    """Declare a task. With `always`, it also runs under other commands than `run`, if its services do."""
+    return lambda function: Task(function, always)
+
+
+def prompt_section(name: str, *, per_turn: bool = False) -> Callable[[AsyncFunction], PromptSection]:
+    """Declare `async (turn, …) -> str | None`.
+
+    Its text joins the system prompt, and should be the same for every turn. With `per_turn` it is
+    recorded, and joins the last user message, fenced as data.
+    """
+    return lambda function: PromptSection(function, name, per_turn)
+
+
+def command(name: str, *, every_agent: bool = False) -> Callable[[AsyncFunction], Command]:
+    """Declare `async (call, …) -> str | None`, a chat command. The docstring's first line is its help.
+
+    Of several agents in a chat the first runs it. With `every_agent` all do, and the first one answers.
+    """
+    return lambda function: Command(
+        function, name.lower(), (inspect.getdoc(function) or "").partition("\n")[0], every_agent
+    )
+
+
+class Hooks:
+    """Every hook is optional, and so is its `config` argument, the plugin's validated settings.
+
+    Each parameter of a returned function, past those that its kind is called with, is a need, filled by type.
+    """
+
+    @_hookspec
+    def manifest(self) -> Manifest:
+        """The plugin's scope, API version and config model."""
+        raise NotImplementedError
+
+    @_hookspec
+    def services(self, config: Any) -> Sequence[Callable[..., AbstractAsyncContextManager[Any]]]:
+        """`@asynccontextmanager` functions. Each provides the `X` of its `-> AsyncIterator[X]`."""
+        raise NotImplementedError
+
+    @_hookspec
+    def subscribers(self, config: Any) -> Sequence[Subscriber]:
+        """Handlers of bus events, made with `@subscriber`."""
+        raise NotImplementedError
+
+    @_hookspec
+    def middleware(self, config: Any) -> Sequence[Middleware]:
+        """Wrappers around a seam, made with `@middleware`."""
+        raise NotImplementedError
+
+    @_hookspec
+    def tasks(self, config: Any) -> Sequence[AsyncFunction | Task]:
+        """Long-running async functions. One that raises is restarted with back-off."""
+        raise NotImplementedError
+
+    @_hookspec
+    def tools(self, config: Any) -> Sequence[object]:
+        """Tools for the agent, made with `@tool` or as `hubbub.schemas.Tool`."""
+        raise NotImplementedError
+
+    @_hookspec
+    def prompt_sections(self, config: Any) -> Sequence[PromptSection]:
+        """Additions to the prompt, made with `@prompt_section`."""
+        raise NotImplementedError
+
+    @_hookspec
+    def commands(self, config: Any) -> Sequence[Command]:
+        """Chat commands, made with `@command`."""
+        raise NotImplementedError

@@ -1,0 +1,47 @@
+"""Who a plugin is, and which agent it works for. Both are needs, like any service."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hubbub.schemas import Message
+
+
+@dataclass(frozen=True, kw_only=True)
+class Instance:
+    name: str
+    id: str
+    """Keys stored data and bus subjects. It is the name, unless the config pins it."""
+    folder: Path
+    """The config file's folder, which relative paths start from."""
+    data_dir: Path
+    """It may not exist yet."""
+    env: Mapping[str, str] = field(repr=False)
+    """The environment, over `.env`."""
+    serving: bool
+    """True under `hubbub run`; false under a command that works beside it."""
+    log: logging.Logger
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent:
+    name: str
+    id: str
+    """Keys stored data and bus subjects. It is the name, unless the config pins it."""
+    names: tuple[str, ...]
+    """What people call it in a chat."""
+    instructions: str
+    timezone: str
+    plugins: tuple[str, ...]
+    """The ids of its plugin instances."""
+    members: Mapping[str, frozenset[str]]
+    """Who has each role, `owner` among them."""
+
+    def roles_of(self, message: Message) -> frozenset[str]:
+        """The roles of a message's sender, by authenticated id and platform roles alone."""
+        sender = message.sender
+        held = {f"{message.chat.adapter}:role:{role}" for role in sender.roles}
+        if not sender.id.startswith("role:"):
+            held.add(message.user)
+        return frozenset(role for role, members in self.members.items() if not held.isdisjoint(members))

@@ -1,0 +1,84 @@
+"""Structured logs on standard error, with secrets taken out. Fields are passed as `extra`."""
+
+import json
+import logging
+import re
+import sys
+import time
+from collections.abc import Mapping
+
+import pydantic
+
+_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
+_SECRET_SHAPES = re.compile(r"(?<=Bearer )[\w.~+/=-]{6,}|(?<=://)[^/\s@]+(?=@)|(?<=access_token=)[^&\s\"']+")
+_SHORTEST_SECRET = 6  # hiding a shorter one would blank out ordinary words
+_OWN_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+
+# Logging is process-wide, and so is what it must hide.
+_secrets: set[str] = set()
+
+
+def hide(value: object) -> None:
+    """Keep every `SecretStr` in a config model out of the logs."""
+    if isinstance(value, pydantic.SecretStr):
+        if len(secret := value.get_secret_value().strip()) >= _SHORTEST_SECRET:
+            _secrets.add(secret)
+    elif isinstance(value, pydantic.BaseModel):
+        hide([field for _, field in value])
+    elif isinstance(value, Mapping):
+        hide(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            hide(item)
+
+
+def hide_environment(env: Mapping[str, str]) -> None:
+    hide([pydantic.SecretStr(value) for name, value in env.items() if _SECRET_NAME.search(name)])
+
+
+def redact(text: str) -> str:
+    """Take the known secrets, and whatever looks like one, out of a text."""
+    for secret in sorted(_secrets, key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return _SECRET_SHAPES.sub("***", text)
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+
+    def format(self, record: logging.LogRecord) -> str:
+        head = {
+            "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created)),
+            "level": record.levelname.lower(),
+            "source": record.name.removeprefix("hubbub."),
+            "event": redact(record.getMessage()),
+        }
+        fields = {
+            name: value if isinstance(value, int | float) else redact(str(value))
+            for name, value in vars(record).items()
+            if name not in _OWN_FIELDS
+        }
+        trace = redact(self.formatException(record.exc_info)) if record.exc_info else ""
+        if self._as_json:
+            return json.dumps(fields | head | ({"traceback": trace} if trace else {}), ensure_ascii=False)
+        pairs = "".join(f" {name}={json.dumps(value, ensure_ascii=False)}" for name, value in fields.items())
+        return "{time} {level:7} {source}: {event}".format(**head) + pairs + (f"\n{trace}" if trace else "")
+
+
+class _Stderr(logging.Handler):
+    """Looks `sys.stderr` up each time, since a terminal prompt replaces it while it is shown."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            print(self.format(record), file=sys.stderr, flush=True)
+        except Exception:
+            self.handleError(record)
+
+
+def configure(level: str, as_json: bool) -> None:
+    handler = _Stderr()
+    handler.setFormatter(_Formatter(as_json))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("hubbub").setLevel(level.upper())

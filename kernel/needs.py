@@ -1,0 +1,42 @@
+"""Reading from a function's annotations what it needs and what it provides."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import NoneType, UnionType
+from typing import Any, Literal, Self, Union, get_args, get_origin, get_type_hints
+
+
+@dataclass(frozen=True)
+class Need:
+    kind: type
+    count: Literal["one", "optional", "all"]
+
+    @classmethod
+    def of(cls, hint: Any) -> Self:
+        origin, arguments = get_origin(hint), get_args(hint)
+        if origin is Sequence:
+            return cls(arguments[0], "all")
+        if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
+            return cls(next(kind for kind in arguments if kind is not NoneType), "optional")
+        return cls(hint, "one")
+
+
+def hints_of(function: Callable[..., Any], given: int = 0) -> dict[str, Any]:
+    """The annotations of a function's parameters, past the first `given`."""
+    names = list(inspect.signature(function).parameters)
+    if len(names) < given:
+        raise TypeError(f"it must take at least {given} argument{'s' * (given > 1)}")
+    hints = get_type_hints(function)
+    for name in names[given:]:
+        if name not in hints:
+            raise TypeError(f"its parameter `{name}` needs a type annotation")
+    return {name: hints[name] for name in names[given:]}
+
+
+def provided_by(factory: Callable[..., Any]) -> type:
+    arguments = get_args(get_type_hints(factory).get("return"))
+    if not arguments or inspect.isasyncgenfunction(factory):
+        raise TypeError("a service is an @asynccontextmanager function, annotated `-> AsyncIterator[X]`")
+    kind: type = arguments[0]
+    return kind

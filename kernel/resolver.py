@@ -1,0 +1,89 @@
+"""Filling a function's needs, by type."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import trio
+
+from hubbub.kernel.compose import Member
+from hubbub.kernel.extensions import Extensions
+from hubbub.kernel.faults import Faults
+from hubbub.kernel.graph import Graph
+from hubbub.kernel.identity import Agent, Instance
+from hubbub.kernel.needs import Need
+from hubbub.kernel.supervisor import Node
+from hubbub.schemas import Clock
+
+T = TypeVar("T")
+
+
+@dataclass
+class Arguments:
+    """A function's resolved needs. Services are looked up at each call, so a restart is followed."""
+
+    sources: dict[str, tuple[Need, list[object]]] = field(default_factory=dict)
+
+    def of_type(self, kind: type[T]) -> list[T]:
+        return [source for _, found in self.sources.values() for source in found if isinstance(source, kind)]
+
+    async def fill(self, nursery: trio.Nursery | None = None) -> dict[str, object]:
+        filled: dict[str, object] = {}
+        for name, (need, found) in self.sources.items():
+            values = [await source.ready() if isinstance(source, Node) else source for source in found]
+            single = nursery if need.kind is trio.Nursery else next(iter(values), None)
+            filled[name] = tuple(values) if need.count == "all" else single
+        return filled
+
+
+@dataclass
+class Resolver:
+    graph: Graph
+    faults: Faults
+    clock: Clock
+    extensions: Mapping[str, Extensions]
+    make_instance: Callable[..., Instance]
+
+    def resolve(self, member: Member, hints: Mapping[str, Any], *, has_nursery: bool = False) -> Arguments:
+        arguments = Arguments()
+        for name, hint in hints.items():
+            need = Need.of(hint)
+            if need.kind is trio.Nursery and not has_nursery:
+                raise TypeError("only a service or a task has a nursery")
+            arguments.sources[name] = need, (found := self._candidates(member, need))
+            if need.count == "one" and not found:
+                self._report_missing(member, need.kind)
+            elif need.count != "all" and len(found) > 1:
+                rivals = [f"`{self.graph.services[node][0].name}`" for node in found if isinstance(node, Node)]
+                problem = f"needs one {need.kind.__name__}, but {' and '.join(rivals)} each provide one"
+                self.faults.add(_where(member), f"`{member.name}` {problem}. Keep one of them.")
+        return arguments
+
+    def _candidates(self, member: Member, need: Need) -> list[object]:
+        own = [member.agent] if member.agent else []
+        if need.kind is Agent:
+            agents = self.graph.composition.agents
+            return [agents[name] for name in (agents if need.count == "all" else own)]
+        if need.kind is Extensions:
+            return [self.extensions[n] for n in (self.graph.agents_of(member) if need.count == "all" else own)]
+        if need.kind is Instance:
+            log = logging.getLogger(f"hubbub.{member.name}")
+            return [self.make_instance(name=member.name, id=member.id, log=log)]
+        fixed: dict[type, object] = {type(member.config): member.config, Clock: self.clock, trio.Nursery: None}
+        return [fixed[need.kind]] if need.kind in fixed else [*self.graph.providers(need.kind, member.agent)]
+
+    def _report_missing(self, member: Member, kind: type) -> None:
+        if member.agent in self.graph.composition.incomplete:
+            return
+        elsewhere = [other.name for other, provided in self.graph.services.values() if provided is kind]
+        if member.agent:
+            remedy = f"Add `{elsewhere[0]}`." if elsewhere else "Add a plugin that does; `hubbub plugins` lists them."
+            problem = f"none of this agent's plugins provides one. {remedy}"
+        else:
+            problem = "no per-process plugin provides one. Enable one, or make this plugin per agent."
+        self.faults.add(_where(member), f"`{member.name}` needs a {kind.__name__}, but {problem}")
+
+
+def _where(member: Member) -> str:
+    return f"agents.{member.agent}.plugins" if member.agent else member.path

@@ -1,0 +1,146 @@
+"""`@tool`: a function, its signature and its docstring become a tool."""
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Any, Generic, ParamSpec, TypeVar, get_args, get_type_hints, overload
+
+import pydantic
+import trio
+
+from hubbub.schemas import Tool, ToolSpec, Turn
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Supplier = Callable[[], Awaitable[Mapping[str, object]]]
+
+_INJECTED = object()
+Injected = Annotated[T, _INJECTED]
+"""Marks a tool's parameter as a need of the plugin, which the model neither sees nor sets."""
+
+
+@dataclass(frozen=True)
+class FunctionTool(Generic[P, T]):
+    """What `@tool` returns. It can still be called as the function."""
+
+    function: Callable[P, T]
+    name: str
+    options: Mapping[str, Any]
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self.function(*args, **kwargs)
+
+    def needs(self) -> dict[str, Any]:
+        hints = get_type_hints(self.function, include_extras=True)
+        return {name: get_args(hint)[0] for name, hint in hints.items() if _is_injected(hint)}
+
+    def bind(self, supply: Supplier) -> Tool:
+        """Raises `TypeError` if the signature cannot be offered to a model."""
+        hints = get_type_hints(self.function, include_extras=True)
+        turn_names = [name for name, hint in hints.items() if hint is Turn]
+        description, model = _describe(self.function, hints, {*turn_names, *self.needs()})
+        names = {field: info.alias or field for field, info in model.model_fields.items()}
+        if unknown := set(self.options["targets"]) - set(names.values()):
+            raise TypeError(f"its target {unknown.pop()!r} is none of its arguments")
+
+        def parse(arguments: Mapping[str, Any]) -> pydantic.BaseModel:
+            try:
+                return model.model_validate(arguments)
+            except pydantic.ValidationError as error:
+                faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+                raise ValueError("; ".join(faults)) from None
+
+        async def run(arguments: Mapping[str, Any], turn: Turn) -> object:
+            given = {names[field]: value for field, value in parse(arguments)}
+            function: Callable[..., Any] = self.function
+            call = partial(function, **given, **dict.fromkeys(turn_names, turn), **await supply())
+            if inspect.iscoroutinefunction(function):
+                return await call()
+            return await trio.to_thread.run_sync(call, abandon_on_cancel=True)
+
+        schema = _untitled(model.model_json_schema())
+        made = Tool(
+            spec=ToolSpec(name=self.name, description=description, parameters=schema),
+            validate=lambda arguments: parse(arguments).model_dump(mode="json", by_alias=True),
+            run=run,
+        )
+        return replace(made, **self.options)
+
+
+@overload
+def tool(function: Callable[P, T], /) -> FunctionTool[P, T]: ...
+@overload
+def tool(
+    *,
+    name: str | None = None,
+    action: str | None = None,
+    targets: str | Sequence[str] = (),
+    timeout_seconds: float = 60.0,
+    idempotent: bool = False,
+) -> Callable[[Callable[P, T]], FunctionTool[P, T]]: ...
+def tool(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    action: str | None = None,
+    targets: str | Sequence[str] = (),
+    timeout_seconds: float = 60.0,
+    idempotent: bool = False,
+) -> Any:
+    """Make a tool of a function. A sync one runs in a thread; a parameter typed `Turn` gets the turn."""
+    options = {
+        "action": action,
+        "targets": (targets,) if isinstance(targets, str) else tuple(targets),
+        "timeout_seconds": timeout_seconds,
+        "idempotent": idempotent,
+    }
+
+    def declare(function: Callable[..., Any]) -> FunctionTool[..., Any]:
+        chosen = name or function.__name__
+        if not re.fullmatch(r"[\w-]{1,64}", chosen, re.ASCII):
+            raise ValueError(f"models take tool names of up to 64 ASCII letters, digits, _ and -: {chosen!r}")
+        return FunctionTool(function, chosen, options)
+
+    return declare(function) if function else declare
+
+
+def _is_injected(hint: Any) -> bool:
+    return any(mark is _INJECTED for mark in getattr(hint, "__metadata__", ()))
+
+
+def _describe(
+    function: Callable[..., Any], hints: Mapping[str, Any], hidden: set[str]
+) -> tuple[str, type[pydantic.BaseModel]]:
+    import docstring_parser
+
+    doc = docstring_parser.parse(inspect.getdoc(function) or "")
+    notes = {param.arg_name: {"description": param.description} for param in doc.params}
+    fields: dict[str, Any] = {}
+    for name, param in inspect.signature(function).parameters.items():
+        if param.kind not in (param.POSITIONAL_OR_KEYWORD, param.KEYWORD_ONLY):
+            raise TypeError(f"its parameter {name!r} cannot be passed by name")
+        if name not in hidden:
+            # Fields go by alias, so that an argument may be called `json`, `schema` or `model_name`.
+            named: dict[str, Any] = {"alias": name, **notes.get(name, {})}
+            hint = Annotated[hints.get(name, Any), pydantic.Field(**named)]  # type: ignore[valid-type]
+            fields[f"p{len(fields)}"] = (hint, ... if param.default is param.empty else param.default)
+    config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    return (doc.description or "").strip(), pydantic.create_model("Arguments", __config__=config, **fields)
+
+
+def _untitled(schema: Any) -> Any:
+    """Drop pydantic's titles, which cost tokens and say nothing. A property called `title` stays."""
+    if isinstance(schema, list):
+        return [_untitled(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    lean = {key: value for key, value in schema.items() if key != "title"}
+    for key, value in lean.items():
+        if key in ("properties", "$defs"):
+            lean[key] = {name: _untitled(part) for name, part in value.items()}
+        elif key not in ("default", "const", "enum", "examples"):
+            lean[key] = _untitled(value)
+    return lean

@@ -1,0 +1,1 @@
+"""The built-in plugins. They are enabled by entry-point name; their modules are private."""

@@ -1,0 +1,1 @@
+"""Adapters join a chat platform to the bus."""

@@ -1,0 +1,1 @@
+"""Turns: stored records that run, suspend, resume and end."""

@@ -1,0 +1,1 @@
+"""What an operator uses to set up and inspect a bot."""

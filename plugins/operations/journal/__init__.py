@@ -1,0 +1,1 @@
+"""Turns, as an operator reads them."""

@@ -1,0 +1,1 @@
+"""Tools, and what keeps them in bounds."""

@@ -1,0 +1,1 @@
+"""Allow, deny or ask, for each tool call."""
