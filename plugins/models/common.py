@@ -1,0 +1,53 @@
+"""Requests in the chat completions format, which servers and the local engine both read."""
+
+from typing import Any
+
+import msgspec
+
+from hubbub.schemas import ModelMessage, ToolCall, ToolSpec, well_formed
+
+
+def message_json(message: ModelMessage) -> dict[str, Any]:
+    fields = {**message.provider_fields, "role": message.role, "content": message.content}
+    if message.tool_calls:
+        fields["tool_calls"] = [_call_json(call) for call in message.tool_calls]
+    if message.tool_call_id:
+        fields["tool_call_id"] = message.tool_call_id
+    return fields
+
+
+def tool_json(tool: ToolSpec) -> dict[str, Any]:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}
+
+
+def is_json_object(text: str) -> bool:
+    if not text.rstrip().endswith("}"):
+        return False
+    try:
+        msgspec.json.decode(well_formed(text), type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
+def mended(value: Any) -> Any:
+    """A JSON value whose every string is well formed."""
+    if isinstance(value, dict):
+        return {well_formed(key): mended(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [mended(item) for item in value]
+    return well_formed(value) if isinstance(value, str) else value
+
+
+def to_bytes(value: object) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        return msgspec.json.encode(mended(value))
+
+
+def _call_json(call: ToolCall) -> dict[str, Any]:
+    # Chat templates parse earlier arguments, so one broken call would make a server refuse every later request.
+    function = {"name": call.name, "arguments": call.arguments if is_json_object(call.arguments) else "{}"}
+    return {**call.provider_fields, "id": call.id, "type": "function", "function": function}

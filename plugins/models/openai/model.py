@@ -1,0 +1,167 @@
+"""One call to the server: its retries, its deadlines, and what it learns that the server will not take."""
+
+import random
+import ssl
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import Any
+
+import httpx2
+import msgspec
+import openai
+import trio
+
+from hubbub.kernel import Instance, backoff
+from hubbub.plugins.models.common import message_json, to_bytes, tool_json
+from hubbub.plugins.models.openai.answer import Answer, BrokenAnswer, NotAnAnswer
+from hubbub.plugins.models.openai.client import Client, read_some
+from hubbub.plugins.models.openai.config import SAMPLING, Config
+from hubbub.plugins.models.openai.endpoint import Endpoint
+from hubbub.plugins.models.openai.failures import Refusal, explain, explain_fault, quoted
+from hubbub.schemas import Clock, ModelError, ModelProfile, ModelRequest, ModelResponse, ModelUnavailable
+
+OPENAI_MODEL = "gpt-4o-mini"
+ANSWER_TOKENS = 4096
+MAX_RESPONSE_BYTES = 64 * 2**20  # a stream spends some 300 bytes on each token
+MAX_RETRY_SECONDS = 10  # a longer wait is the caller's, who can suspend the turn
+TAIL_SECONDS = 2  # for the usage and the end of the body, once the answer is whole
+
+
+class _Listed(msgspec.Struct):
+    id: str
+
+
+class _Listing(msgspec.Struct):
+    data: list[_Listed] | None
+
+
+class OpenAIModel:
+    def __init__(self, config: Config, instance: Instance, clock: Clock) -> None:
+        self._config, self._clock, self._log = config, clock, instance.log
+        self._endpoint = Endpoint(config, instance)
+        self._client = Client(self._endpoint, instance)
+        self._name = config.model or (OPENAI_MODEL if self._endpoint.url.hostname == "api.openai.com" else "")
+        self._options = config.model_dump(include=SAMPLING, exclude_none=True) | {"stream": True} | config.extra_body
+        if self._options["stream"]:
+            self._options.setdefault("stream_options", {"include_usage": True})
+        self._may_drop_tools = config.tool_calling == "auto"
+        self.profile = ModelProfile(
+            context_tokens=config.context_tokens,
+            answer_tokens=config.max_tokens or min(ANSWER_TOKENS, config.context_tokens // 4),
+            outage_seconds=config.outage_seconds,
+        )
+
+    async def aclose(self) -> None:
+        await self._client.close()
+
+    async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
+        failures = 0
+        while True:
+            answer = Answer([tool.name for tool in request.tools], on_text)
+            try:
+                return await self._attempt(request, answer)
+            except ModelUnavailable as error:
+                failures += 1
+                if answer.shown or failures > self._config.retries or error.retry_after > MAX_RETRY_SECONDS:
+                    raise
+                delay = max(backoff(failures, most=MAX_RETRY_SECONDS), error.retry_after * random.uniform(1, 1.1))
+                self._log.info("trying again", extra={"seconds": round(delay, 1), "error": error})
+            await trio.sleep(delay)
+
+    async def _attempt(self, request: ModelRequest, answer: Answer) -> ModelResponse:
+        """Every way to fail becomes a `ModelError` here."""
+        endpoint = self._endpoint
+        try:
+            self._name = self._name or await self._only_model()
+            return await self._negotiate(request, answer)
+        except Refusal as refusal:
+            raise explain(refusal, endpoint, self._clock.now()) from None
+        except (openai.APIConnectionError, httpx2.RequestError, ssl.SSLError) as fault:
+            raise explain_fault(fault, endpoint) from None
+        except trio.TooSlowError:
+            raise ModelUnavailable(
+                f"{endpoint.label} sent nothing new for {self._config.timeout_seconds:g} s. "
+                f"If the model is that slow, raise {endpoint.setting('timeout_seconds')}."
+            ) from None
+        except BrokenAnswer as error:
+            raise ModelUnavailable(f"{endpoint.label}: {error}.") from None
+        except NotAnAnswer as error:
+            raise ModelError(
+                f"{endpoint.label} did not answer with a chat completion ({quoted(str(error), endpoint)}). "
+                f"Check {endpoint.setting('base_url')}, which usually ends in /v1."
+            ) from None
+
+    async def _negotiate(self, request: ModelRequest, answer: Answer) -> ModelResponse:
+        """Ask, and ask again without whatever optional part the server objects to."""
+        messages = [message_json(message) for message in request.messages]
+        while True:
+            body = {"model": self._name, "messages": messages, **self._options}
+            if request.tools and self.profile.tools:
+                body["tools"] = [tool_json(tool) for tool in request.tools]
+            else:  # servers refuse these two without tools
+                body.pop("tool_choice", None)
+                body.pop("parallel_tool_calls", None)
+            try:
+                response = await self._exchange(to_bytes(body), answer)
+            except Refusal as refusal:
+                if answer.started or not self._give_way(refusal, body):
+                    raise
+            else:
+                if "tools" in body:
+                    self._may_drop_tools = False  # it takes them, so a later objection is to something else
+                return response
+
+    def _give_way(self, refusal: Refusal, sent: dict[str, Any]) -> bool:
+        if "stream_options" in sent and refusal.objects_to("stream_options", "include_usage"):
+            self._options.pop("stream_options", None)
+        elif "max_tokens" in sent and refusal.objects_to("max_completion_tokens"):
+            self._options.pop("max_tokens", None)
+            self._options["max_completion_tokens"] = sent["max_tokens"]
+        elif "tools" in sent and self._may_drop_tools and refusal.objects_to_tools:
+            if self.profile.tools:
+                said = quoted(refusal.message, self._endpoint)
+                self._log.warning("the server refuses tools, so the model gets none", extra={"error": said})
+            self.profile = msgspec.structs.replace(self.profile, tools=False)
+        else:
+            return False
+        return True
+
+    async def _exchange(self, body: bytes, answer: Answer) -> ModelResponse:
+        patience, size = self._config.timeout_seconds, 0
+        try:
+            with trio.fail_after(patience) as scope:
+                response = await self._client.post(
+                    "/chat/completions", content=body, cast_to=httpx2.Response, stream=True
+                )
+                async with aclosing(response.aiter_bytes()) as pieces:
+                    async for piece in pieces:  # to the very end, or the connection cannot be used again
+                        if (size := size + len(piece)) > MAX_RESPONSE_BYTES:
+                            raise ModelError(
+                                f"{self._endpoint.label} sent more than {MAX_RESPONSE_BYTES >> 20} MiB. "
+                                f"Set {self._endpoint.setting('max_tokens')}."
+                            )
+                        before = answer.progress
+                        answer.feed(piece)
+                        if answer.progress != before:
+                            scope.relative_deadline = min(patience, TAIL_SECONDS) if answer.finished else patience
+        except (trio.TooSlowError, httpx2.RequestError):
+            if not answer.finished:
+                raise
+        result = answer.end()
+        return result if result.model else msgspec.structs.replace(result, model=self._name)
+
+    async def _only_model(self) -> str:
+        label, setting = self._endpoint.label, self._endpoint.setting
+        with trio.fail_after(self._config.timeout_seconds):
+            response = await self._client.get("/models", cast_to=httpx2.Response, stream=True)
+            body = await read_some(response, MAX_RESPONSE_BYTES)
+        try:
+            names = sorted({model.id for model in msgspec.json.decode(body, type=_Listing).data or ()})
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise ModelError(
+                f"{label} does not list its models. Set {setting('model')}, and check {setting('base_url')}."
+            ) from None
+        if len(names) != 1:
+            listed = quoted(", ".join(names), self._endpoint) or "none"
+            raise ModelError(f"Set {setting('model')}. The models at {label} are: {listed}.")
+        return names[0]
