@@ -68,10 +68,11 @@ class Connection:
                 try:
                     await work(ready)
                 except BusUnavailable as error:
-                    if self._client:  # an outage is logged once, not by each who suffers it
-                        if fault != (fault := str(error)) and failures > 1:
-                            log.warning("%s is interrupted", label, extra={"error": error})
+                    if client := self._client:
                         await trio.sleep(backoff(failures, first=0.1, most=1))
+                    if client and client is self._client and fault != str(error):  # an outage has its own log line
+                        fault = str(error)
+                        log.warning("%s is interrupted", label, extra={"error": error})
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(keep)

@@ -23,6 +23,16 @@ _ELECTING = 10008  # JetStream's "temporarily unavailable"
 log = logging.getLogger("hubbub.bus")
 
 
+class _Client(Client):
+    async def _process_msg(self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
+        """A garbled subject or header would end nats-py's reader at each redelivery. Pass it on as unreadable."""
+        try:
+            await super()._process_msg(sid, subject, reply, data, headers)
+        except (UnicodeError, IndexError):
+            subject, reply = (part.decode(errors="replace").encode() for part in (subject, reply))
+            await super()._process_msg(sid, subject, reply, b"", b"")
+
+
 def credentials(settings: BusSettings, folder: Path) -> dict[str, Any]:
     """The arguments of `Client.connect` by which we and the server know each other."""
     options: dict[str, Any] = {
@@ -38,10 +48,10 @@ def credentials(settings: BusSettings, folder: Path) -> dict[str, Any]:
         options["user_credentials"] = RawCredentials(text)
     try:
         if ca or cert:
-            options["tls"] = ssl.create_default_context(cadata=read_text(ca, 2**22) if ca else None)
+            options["tls"] = ssl.create_default_context(cafile=ca)
         if cert:
             options["tls"].load_cert_chain(cert, key, password="")
-    except (OSError, ValueError, TypeError) as error:
+    except OSError as error:
         files = ", ".join(str(path) for path in (ca, cert, key) if path)
         raise InputError(f"bus: cannot load {files}: {error}. Give PEM files, and a key with no passphrase.") from None
     return options
@@ -49,7 +59,7 @@ def credentials(settings: BusSettings, folder: Path) -> dict[str, Any]:
 
 async def dial(url: str, options: dict[str, Any], closed: asyncio.Event) -> Client:
     """On the asyncio thread. Raises `BusUnavailable` if waiting may help, and `HubbubError` if not."""
-    client, heard = Client(), list[Exception]()
+    client, heard = _Client(), list[Exception]()
 
     async def on_error(error: Exception) -> None:
         heard[:] = [error]

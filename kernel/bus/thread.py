@@ -14,11 +14,16 @@ T = TypeVar("T")
 log = logging.getLogger("hubbub.bus")
 
 
+def _matters(record: logging.LogRecord) -> bool:
+    return "eof_received()" not in str(record.msg)  # asyncio scolds nats-py whenever a TLS connection ends
+
+
 @asynccontextmanager
 async def asyncio_thread() -> AsyncIterator[asyncio.AbstractEventLoop]:
     loop, stop = asyncio.new_event_loop(), asyncio.Event()
     # A dropped socket ends library tasks that nobody awaits. Whoever used the socket reports it.
     loop.set_exception_handler(lambda _, context: log.debug("asyncio: %s", context["message"]))
+    logging.getLogger("asyncio").addFilter(_matters)
 
     def main() -> None:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
