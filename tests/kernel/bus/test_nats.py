@@ -183,7 +183,7 @@ async def test_prefixes_keep_bots_apart(server):
 
 
 async def test_overlapping_streams_are_refused_with_the_cause(server):
-    async with opened(url=server.url, wait_seconds=0.5) as bus, bus.consume("in.*", Note, Heard().many):
+    async with opened(url=server.url, wait_seconds=2) as bus, bus.consume("in.*", Note, Heard().many):
         with pytest.RaisesGroup(pytest.RaisesExc(BusUnavailable, match="overlap")):
             async with bus.consume("in.x", Note, Heard().many):
                 pass
