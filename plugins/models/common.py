@@ -35,7 +35,7 @@ def mended(value: Any) -> Any:
     """A JSON value whose every string is well formed."""
     if isinstance(value, dict):
         return {well_formed(key): mended(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [mended(item) for item in value]
     return well_formed(value) if isinstance(value, str) else value
 
@@ -44,7 +44,7 @@ def to_bytes(value: object) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
-        return msgspec.json.encode(mended(value))
+        return msgspec.json.encode(mended(msgspec.to_builtins(value)))
 
 
 def _call_json(call: ToolCall) -> dict[str, Any]:

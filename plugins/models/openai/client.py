@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from functools import partial
-from urllib.parse import parse_qsl
 
 import httpx2
 import openai
@@ -33,8 +32,7 @@ class Client(openai.AsyncOpenAI):
         }
         super().__init__(
             api_key="unused",
-            base_url=endpoint.url._replace(query="").geturl(),
-            default_query=dict(parse_qsl(endpoint.url.query)),
+            base_url=endpoint.label,
             max_retries=0,
             timeout=None,
             http_client=httpx2.AsyncClient(

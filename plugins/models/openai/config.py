@@ -54,7 +54,7 @@ def _split(text: str, schemes: tuple[str, ...], example: str) -> SplitResult:
         valid = url.scheme in schemes and url.port != 0 and re.fullmatch(r"[\w.:-]+", host)
     except ValueError:
         valid = False
-    if not valid or " " in text or not text.isprintable() or url.path.startswith("//"):
+    if not valid or " " in text or not text.isprintable() or url.hostname in schemes:
         raise ValueError(f"should be a URL such as {example} ({', '.join(schemes)})")
     return url
 

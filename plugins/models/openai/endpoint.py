@@ -36,6 +36,9 @@ class Endpoint:
         self.proxy = self._ambient_proxy() if config.proxy is None else config.proxy.get_secret_value()
         self._values = {"api_key": self.key, "base_url": config.base_url or "", "model": config.model}
 
+    def address(self, path: str) -> str:
+        return self.url._replace(path=self.url.path + path).geturl()
+
     def setting(self, name: str) -> str:
         """Where the operator changes a setting: its table, and the variable that its value came from."""
         place = f"`{name}` in {self._table}"

@@ -17,7 +17,7 @@ MAX_QUOTE = 300
 
 _TOO_LONG = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum (context|prompt|model) length|max_model_len"
-    r"|(exceed|greater than|longer than|larger than|too (long|large)).{0,60}(context|token limit)"
+    r"|(exceed|greater than|longer than|larger than|too (long|large)).{0,60}(context(?! cancel| deadline)|token limit)"
     r"|context (length|window|size|limit).{0,40}(exceed|overflow|is only|of only)"
     r"|(prompt|input|messages?)( length)?( is| are)? too (long|large)|(prompt|input) (length )?exceeds"
     r"|input token count.{0,30}exceeds|reduce the length|range of input length|max_new_tokens. must be <="

@@ -40,6 +40,7 @@ class OpenAIModel:
         self._config, self._clock, self._log = config, clock, instance.log
         self._endpoint = Endpoint(config, instance)
         self._client = Client(self._endpoint, instance)
+        self._chat_url = self._endpoint.address("/chat/completions")  # the SDK would join a path anew for each call
         self._name = config.model or (OPENAI_MODEL if self._endpoint.url.hostname == "api.openai.com" else "")
         self._options = config.model_dump(include=SAMPLING, exclude_none=True) | {"stream": True} | config.extra_body
         if self._options["stream"]:
@@ -83,7 +84,7 @@ class OpenAIModel:
                 f"{endpoint.label} sent nothing new for {self._config.timeout_seconds:g} s. "
                 f"If the model is that slow, raise {endpoint.setting('timeout_seconds')}."
             ) from None
-        except BrokenAnswer as error:
+        except (BrokenAnswer, RecursionError) as error:
             raise ModelUnavailable(f"{endpoint.label}: {error}.") from None
         except NotAnAnswer as error:
             raise ModelError(
@@ -130,9 +131,7 @@ class OpenAIModel:
         patience, size = self._config.timeout_seconds, 0
         try:
             with trio.fail_after(patience) as scope:
-                response = await self._client.post(
-                    "/chat/completions", content=body, cast_to=httpx2.Response, stream=True
-                )
+                response = await self._client.post(self._chat_url, content=body, cast_to=httpx2.Response, stream=True)
                 async with aclosing(response.aiter_bytes()) as pieces:
                     async for piece in pieces:  # to the very end, or the connection cannot be used again
                         if (size := size + len(piece)) > MAX_RESPONSE_BYTES:
@@ -153,7 +152,7 @@ class OpenAIModel:
     async def _only_model(self) -> str:
         label, setting = self._endpoint.label, self._endpoint.setting
         with trio.fail_after(self._config.timeout_seconds):
-            response = await self._client.get("/models", cast_to=httpx2.Response, stream=True)
+            response = await self._client.get(self._endpoint.address("/models"), cast_to=httpx2.Response, stream=True)
             body = await read_some(response, MAX_RESPONSE_BYTES)
         try:
             names = sorted({model.id for model in msgspec.json.decode(body, type=_Listing).data or ()})
