@@ -18,11 +18,13 @@ from hubbub.schemas import (
     Inbound,
     Receipt,
     SendRequest,
+    Text,
 )
 
 HEARTBEAT_SECONDS = 10
 FLUSH_SECONDS = 5
 MAX_HELD = 10_000
+MAX_HELD_CHARACTERS = 64 * 2**20
 MAX_PER_PUBLISH = 256
 REMEMBERED_PARTS = 4096
 
@@ -38,8 +40,11 @@ class Link:
         self._capabilities = capabilities
         self._connected, self._detail = False, ""
         self._held: deque[Inbound] = deque()
+        self._held_characters = 0
+        self._released = 0  # how many events have ever left `_held`
         self._changed = trio.Event()
-        self._parts: OrderedDict[str, Receipt | trio.Event] = OrderedDict()
+        self._sending: dict[str, trio.Event] = {}
+        self._sent: OrderedDict[str, Receipt] = OrderedDict()
 
     @asynccontextmanager
     async def open(self, send: Send) -> AsyncIterator[None]:
@@ -51,30 +56,45 @@ class Link:
         async with self._bus.respond(f"{self._subject}.send", SendRequest, answer), trio.open_nursery() as nursery:
             nursery.start_soon(self._publish_held)
             nursery.start_soon(self._beat)
-            yield
-            with trio.move_on_after(FLUSH_SECONDS):
-                await self.flush()
-            if self._held:
-                self._log.error("stopped with messages that were never stored", extra={"count": len(self._held)})
-            self.report(connected=False, detail="stopped")
+            try:
+                yield
+            finally:  # also when the adapter fails: its restart begins with a new link
+                await self._wind_up()
             nursery.cancel_scope.cancel()
 
     async def receive(self, event: Inbound) -> None:
-        """Take an event, in order. It waits while too many are held, which slows the platform's socket."""
-        while len(self._held) >= MAX_HELD:
+        """Take an event, in order. It waits while too much is held, which slows the platform's socket."""
+        while len(self._held) >= MAX_HELD or self._held_characters >= MAX_HELD_CHARACTERS:
             await self._changed.wait()
         self._held.append(event)
+        self._held_characters += _characters(event)
         self._notify()
 
     async def flush(self) -> None:
-        """Wait until all that was received is durable. Acknowledge to the platform only after this."""
-        while self._held:
+        """Wait until all that was received so far is durable. Acknowledge to the platform only after this."""
+        goal = self._released + len(self._held)
+        while self._released < goal:
             await self._changed.wait()
+
+    def remember(self, part_id: str, receipt: Receipt) -> None:
+        """Note that a part was sent, as when the platform confirms it late. A retry of it gets this receipt."""
+        self._sent.setdefault(part_id, receipt)
+        if len(self._sent) > REMEMBERED_PARTS:
+            self._sent.popitem(last=False)
 
     def report(self, *, connected: bool, detail: str = "") -> None:
         self._connected, self._detail = connected, detail
         status = AdapterStatus(connected=connected, capabilities=self._capabilities, detail=detail)
         self._bus.emit(f"{self._subject}.status", status)
+
+    async def _wind_up(self) -> None:
+        try:
+            with trio.move_on_after(FLUSH_SECONDS):
+                await self.flush()
+        finally:
+            if self._held:
+                self._log.error("stopped with messages that were never stored", extra={"count": len(self._held)})
+            self.report(connected=False, detail="stopped")
 
     def _notify(self) -> None:
         self._changed.set()
@@ -106,27 +126,28 @@ class Link:
                 self._log.error("refused a message", extra={"message_id": events[0].message_id, "error": error})
             failures, singly = 0, max(0, singly - 1)
             for _ in events:
-                self._held.popleft()
+                self._held_characters -= _characters(self._held.popleft())
+            self._released += len(events)
             self._notify()
 
     async def _send_once(self, send: Send, request: SendRequest) -> Receipt:
-        while isinstance(known := self._parts.get(request.part_id), trio.Event):
-            await known.wait()
-        if known:
+        while under_way := self._sending.get(request.part_id):
+            await under_way.wait()
+        if known := self._sent.get(request.part_id):
             return known
         if request.deadline < self._clock.now():
             return Receipt(status="retry", reason="the request expired on its way")
         if request.operation not in self._capabilities.operations:
             return Receipt(status="rejected", reason=f"this adapter cannot {request.operation}")
-        self._parts[request.part_id] = done = trio.Event()
+        self._sending[request.part_id] = trio.Event()
         try:
             receipt = await send(request)
         finally:
-            del self._parts[request.part_id]
-            done.set()
+            self._sending.pop(request.part_id).set()
         if receipt.status == "sent":
-            self._parts[request.part_id] = receipt
-            oldest = next(iter(self._parts))
-            if len(self._parts) > REMEMBERED_PARTS and isinstance(self._parts[oldest], Receipt):
-                del self._parts[oldest]
-        return receipt
+            self.remember(request.part_id, receipt)
+        return self._sent.get(request.part_id, receipt)
+
+
+def _characters(event: Inbound) -> int:
+    return sum(len(segment.text) for segment in event.segments if isinstance(segment, Text))

@@ -1,0 +1,85 @@
+"""The adapter's settings, and the allow-lists' decision."""
+
+import re
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+import pydantic
+
+from hubbub.kernel import Settings
+from hubbub.plugins.adapters.onebot.frames import number
+
+_ADDRESS = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[\w.-]*)):)?(?P<port>[0-9]{1,5})")
+
+
+def host_and_port(listen: str) -> tuple[str, int]:
+    if not (found := _ADDRESS.fullmatch(listen)) or not 0 < int(found["port"]) < 2**16:
+        raise ValueError('should be a port from 1 to 65535, or a host and a port such as "127.0.0.1:6199"')
+    return found["v6"] or found["host"] or "127.0.0.1", int(found["port"])
+
+
+def _address(given: object) -> str:
+    host_and_port(text := str(given).strip())
+    return text
+
+
+def _url(given: str) -> str:
+    parts = urlsplit(given := given.strip())
+    if parts.scheme not in ("ws", "wss") or not parts.hostname or parts.port == 0:
+        raise ValueError('should be a WebSocket address such as "ws://127.0.0.1:3001"')
+    return given
+
+
+def _qq_number(given: object) -> str:
+    if not (text := number(given)):
+        raise ValueError("should be a QQ number")
+    return text
+
+
+_Number = Annotated[str, pydantic.BeforeValidator(_qq_number)]
+
+
+class Config(Settings):
+    listen: Annotated[str, pydantic.BeforeValidator(_address)] | None = None
+    """Reverse WebSocket: where to wait for the OneBot client. A bare port is on loopback."""
+    url: Annotated[str, pydantic.AfterValidator(_url)] | None = None
+    """Forward WebSocket: the OneBot server to connect to."""
+    access_token: pydantic.SecretStr = pydantic.SecretStr("")
+    """The token shared with the other side. Required with `listen`."""
+    account: _Number | None = None
+    """The bot's QQ number. By default, the first that ever connected."""
+    groups: tuple[_Number, ...] | None = None
+    """The groups in which everyone is heard. No other group is."""
+    users: tuple[_Number, ...] | None = None
+    """The people who are heard in private and, if `groups` is left out, in any group."""
+    timeout_seconds: float = pydantic.Field(20, gt=0)
+    """The longest wait for a handshake, or for the answer to a send."""
+    ping_seconds: float = pydantic.Field(20, gt=0)
+    """A connection that is silent this long is pinged, and has as long again to answer."""
+    max_connections: int = pydantic.Field(16, ge=2)
+    """How many clients the listener serves at once. As many again may be in their handshake."""
+    max_frame_bytes: int = pydantic.Field(32 * 2**20, ge=1024)
+    """A frame holds its text twice, and escaping can make each copy ten times as long."""
+
+    @pydantic.field_validator("access_token")
+    @classmethod
+    def _fits_a_header(cls, given: pydantic.SecretStr) -> pydantic.SecretStr:
+        if not (token := given.get_secret_value().strip()).isprintable():
+            raise ValueError("should hold no line break or control character")
+        return pydantic.SecretStr(token)
+
+    @pydantic.model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.listen is None) == (self.url is None):
+            raise ValueError("set exactly one of `listen` (reverse WebSocket) and `url` (forward WebSocket)")
+        if self.listen and not self.access_token:
+            raise ValueError("`listen` needs an `access_token` that is not empty. Give the OneBot client the same one")
+        if not self.groups and not self.users and (self.groups, self.users) != (None, None):
+            raise ValueError("an empty allow-list lets nobody in. Fill `groups` or `users`, or leave both out")
+        return self
+
+    def hears(self, group: str, user: str) -> bool:
+        """Whether the allow-lists let a message in. `group` is empty in a private chat."""
+        if group and self.groups is not None:
+            return group in self.groups
+        return self.groups is None if self.users is None else user in self.users
