@@ -92,7 +92,9 @@ class Composer:
         else:
             valid = [*self._agents, *self._catalog.names(PRESETS)]
             self._faults.add(f"{path}.extends", f"no preset or agent `{parent}`. {suggestion(parent, valid)}")
-        recipe.values |= table.model_dump(include={"instructions", "owners", "without"}, exclude_unset=True)
+        recipe.values |= table.model_dump(
+            include={"instructions", "command_prefix", "owners", "without"}, exclude_unset=True
+        )
         recipe.listed |= dict.fromkeys(table.plugins, f"{path}.plugins")
         for instance, settings in table.settings.items():
             recipe.settings.setdefault(instance, []).append((f"{path}.settings.{instance}", settings))
@@ -171,7 +173,7 @@ class Composer:
 
     def _provides(self, member: Member, wanted: type) -> bool:
         try:
-            return wanted in map(provided_by, member.plugin.declared("services", member.config))
+            return any(wanted in provided_by(factory) for factory in member.plugin.declared("services", member.config))
         except Exception as error:
             self._faults.add(member.path, f"its `services` hook failed: {describe_failure(error)}")
             return True
@@ -187,6 +189,7 @@ class Composer:
             id=table.id or name,
             names=table.names or (name,),
             instructions=recipe.values.get("instructions", table.instructions),
+            command_prefix=recipe.values.get("command_prefix", table.command_prefix),
             timezone=self._document.hubbub.timezone,
             plugins=tuple(member.id for member in members),
             members=roles,

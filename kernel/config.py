@@ -58,6 +58,7 @@ class AgentTable(Settings):
     extends: str | None = None
     names: tuple[str, ...] = ()
     instructions: str = "You are a helpful assistant."
+    command_prefix: str = pydantic.Field(default="/", pattern=r"^\S+$")
     owners: tuple[str, ...] = ()
     plugins: tuple[str, ...] = ()
     without: tuple[str, ...] = ()

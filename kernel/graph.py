@@ -12,7 +12,7 @@ from hubbub.schemas import Bus
 class Graph:
     composition: Composition
     bus: Node
-    services: dict[Node, tuple[Member, type]] = field(default_factory=dict)
+    services: dict[Node, tuple[Member, tuple[type, ...]]] = field(default_factory=dict)
     subscribers: list[Node] = field(default_factory=list)
     tasks: dict[Node, bool] = field(default_factory=dict)
     """Each with whether it runs under every command."""
@@ -28,7 +28,7 @@ class Graph:
         return [
             node
             for node, (member, provided) in self.services.items()
-            if provided is kind and (agent in self.agents_of(member) if agent else member.agent is None)
+            if kind in provided and (agent in self.agents_of(member) if agent else member.agent is None)
         ]
 
     def agents_of(self, member: Member) -> list[str]:

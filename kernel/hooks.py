@@ -118,7 +118,7 @@ def prompt_section(name: str, *, per_turn: bool = False) -> Callable[[AsyncFunct
 def command(name: str, *, every_agent: bool = False) -> Callable[[AsyncFunction], Command]:
     """Declare `async (call, …) -> str | None`, a chat command. The docstring's first line is its help.
 
-    Of several agents in a chat the first runs it. With `every_agent` all do, and the first one answers.
+    Of several agents in a chat the first that has it runs it; with `every_agent`, all that have it do.
     """
     return lambda function: Command(
         function, name.lower(), (inspect.getdoc(function) or "").partition("\n")[0], every_agent
@@ -137,8 +137,11 @@ class Hooks:
         raise NotImplementedError
 
     @_hookspec
-    def services(self, config: Any) -> Sequence[Callable[..., AbstractAsyncContextManager[Any]]]:
-        """`@asynccontextmanager` functions. Each provides the `X` of its `-> AsyncIterator[X]`."""
+    def services(self, config: Any) -> Sequence[type | Callable[..., AbstractAsyncContextManager[Any]]]:
+        """`@asynccontextmanager` functions, each providing the `X` of its `-> AsyncIterator[X]`.
+
+        A class serves where there is nothing to open or close. It provides itself and its bases.
+        """
         raise NotImplementedError
 
     @_hookspec

@@ -32,6 +32,7 @@ class Agent:
     names: tuple[str, ...]
     """What people call it in a chat."""
     instructions: str
+    command_prefix: str
     timezone: str
     plugins: tuple[str, ...]
     """The ids of its plugin instances."""

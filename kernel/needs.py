@@ -22,21 +22,22 @@ class Need:
         return cls(hint, "one")
 
 
-def hints_of(function: Callable[..., Any], given: int = 0) -> dict[str, Any]:
-    """The annotations of a function's parameters, past the first `given`."""
+def hints_of(function: Any, given: int = 0) -> dict[str, Any]:
+    """The annotations of a function's or a constructor's parameters, past the first `given`."""
     names = list(inspect.signature(function).parameters)
     if len(names) < given:
         raise TypeError(f"it must take at least {given} argument{'s' * (given > 1)}")
-    hints = get_type_hints(function)
+    hints = get_type_hints(function.__init__ if isinstance(function, type) else function)  # type: ignore[misc]
     for name in names[given:]:
         if name not in hints:
             raise TypeError(f"its parameter `{name}` needs a type annotation")
     return {name: hints[name] for name in names[given:]}
 
 
-def provided_by(factory: Callable[..., Any]) -> type:
+def provided_by(factory: Callable[..., Any]) -> tuple[type, ...]:
+    if isinstance(factory, type):
+        return factory.__mro__
     arguments = get_args(get_type_hints(factory).get("return"))
     if not arguments or inspect.isasyncgenfunction(factory):
-        raise TypeError("a service is an @asynccontextmanager function, annotated `-> AsyncIterator[X]`")
-    kind: type = arguments[0]
-    return kind
+        raise TypeError("a service is a class, or an @asynccontextmanager function annotated `-> AsyncIterator[X]`")
+    return arguments[:1]

@@ -61,12 +61,9 @@ class Resolver:
         return arguments
 
     def _candidates(self, member: Member, need: Need) -> list[object]:
-        own = [member.agent] if member.agent else []
-        if need.kind is Agent:
-            agents = self.graph.composition.agents
-            return [agents[name] for name in (agents if need.count == "all" else own)]
-        if need.kind is Extensions:
-            return [self.extensions[n] for n in (self.graph.agents_of(member) if need.count == "all" else own)]
+        if need.kind in (Agent, Extensions):
+            chosen = [found for name, found in self.extensions.items() if need.count == "all" or name == member.agent]
+            return [found.agent if need.kind is Agent else found for found in chosen]
         if need.kind is Instance:
             log = logging.getLogger(f"hubbub.{member.name}")
             return [self.make_instance(name=member.name, id=member.id, log=log)]
@@ -76,7 +73,7 @@ class Resolver:
     def _report_missing(self, member: Member, kind: type) -> None:
         if member.agent in self.graph.composition.incomplete:
             return
-        elsewhere = [other.name for other, provided in self.graph.services.values() if provided is kind]
+        elsewhere = [other.name for other, provided in self.graph.services.values() if kind in provided]
         if member.agent:
             remedy = f"Add `{elsewhere[0]}`." if elsewhere else "Add a plugin that does; `hubbub plugins` lists them."
             problem = f"none of this agent's plugins provides one. {remedy}"

@@ -3,7 +3,7 @@
 import graphlib
 import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any, TypeVar, get_type_hints
@@ -72,8 +72,8 @@ class Wiring:
         declared = []
         for factory in self._declared(member, "services"):
             with self._reporting(member, factory):
-                kind, node = provided_by(factory), Node(_label(member, factory))
-                self._graph.services[node] = member, kind
+                kinds, node = provided_by(factory), Node(_label(member, factory))
+                self._graph.services[node] = member, kinds
                 declared.append((node, factory))
         return declared
 
@@ -150,7 +150,8 @@ class Wiring:
 
 @asynccontextmanager
 async def _open_service(factory: Any, arguments: Arguments, nursery: trio.Nursery) -> AsyncIterator[object]:
-    async with factory(**await arguments.fill(nursery)) as service:
+    made = factory(**await arguments.fill(nursery))
+    async with nullcontext(made) if isinstance(factory, type) else made as service:
         yield service
 
 

@@ -49,6 +49,8 @@ class SendRequest(Event, frozen=True, kw_only=True):
     reaction: str = ""
     draft: bool = False
     """An edit will replace this text."""
+    final: bool = False
+    """It is a turn's reply, and no notice or question on the way."""
 
 
 class Receipt(Event, frozen=True, kw_only=True):

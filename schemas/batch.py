@@ -80,7 +80,7 @@ class Batch:
         self._stage(Write(table, key, encode(value), 0, provenance, due, expires))
 
     def delete(self, table: Table[Any], key: Key) -> None:
-        self.writes.append(Write(table, key))
+        self._stage(Write(table, key))
 
     def append(
         self, log: Log[T], key: Key, value: T, *, provenance: Provenance | None = None, expires: float | None = None
@@ -88,11 +88,11 @@ class Batch:
         self._stage(Write(log, key, encode(value), 0, provenance, None, expires))
 
     def remove(self, log: Log[Any], key: Key, position: int) -> None:
-        self.writes.append(Write(log, key, position=position))
+        self._stage(Write(log, key, position=position))
 
     def expect(self, table: Table[Any], key: Key, version: int) -> None:
         """Commit only if the record still has this version, which may be `ABSENT`."""
-        self.conditions.append((table, key, version))
+        self.conditions.append((table, _checked(key), version))
 
     def after_commit(self, callback: Callable[[], object]) -> None:
         """Call back once the batch is stored, as to wake whoever works on what it holds."""
@@ -105,6 +105,15 @@ class Batch:
         return self
 
     def _stage(self, write: Write) -> None:
-        if write.collection.personal and write.provenance is None:
+        _checked(write.key)
+        if write.collection.personal and write.data is not None and write.provenance is None:
             raise ValueError(f"{write.collection.name} holds people's content: pass `provenance`")
         self.writes.append(write)
+
+
+def _checked(key: Key) -> Key:
+    """A bad key fails here, in its plugin, and not later in a commit that it shares with others."""
+    if not isinstance(key, tuple) or not all(isinstance(part, str) for part in key):
+        raise TypeError(f"a key is a tuple of strings, not {key!r}")
+    "".join(key).encode()
+    return key

@@ -12,7 +12,7 @@ class CommandCall:
     arguments: str
     """What follows the command's name."""
     roles: frozenset[str]
-    prefix: str
-    """What a command starts with in this chat, such as `/`."""
+    first: bool
+    """This is the first of the chat's agents that has the command, and so the one to say what all would."""
     batch: Batch
     """Commits with the command's answer."""

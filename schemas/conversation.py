@@ -53,6 +53,7 @@ class Part(Value, frozen=True, kw_only=True):
     """Or our own id for it. An edit of a part that never arrived is sent as a new message."""
     reaction: str = ""
     draft: bool = False
+    final: bool = False
     turn_id: str = ""
 
 
@@ -74,7 +75,7 @@ class Inbox(Protocol):
         """A lane's unsettled messages past a position, oldest first."""
 
     def enqueue(self, batch: Batch, agent: str, message: Message) -> None:
-        """Put work that no adapter delivered in its lane; at most one message a lane in one batch."""
+        """Put work that no adapter delivered in its lane."""
 
     def settle(self, batch: Batch, agent: str, message: Message, fate: Fate) -> None:
         """Be done with a message."""

@@ -33,7 +33,7 @@ class ToolRequest:
     arguments: Mapping[str, Any]
 
 
-class ToolResult(Value, frozen=True, kw_only=True):
+class ToolResult(Value, frozen=True, kw_only=True, omit_defaults=False):
     content: str
     status: Literal["ok", "error", "denied", "unknown"] = "ok"
 

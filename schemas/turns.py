@@ -77,6 +77,9 @@ class Turns(Protocol):
     async def cancel(self, chat: Chat, sender_id: str, *, before: int | None = None) -> bool:
         """End a lane's turn, and drop its waiting messages up to a position. False if it was idle."""
 
+    async def idle(self, chat: Chat, sender_id: str) -> None:
+        """Wait until a lane has no work, or its turn waits for a person."""
+
     def reset(self, batch: Batch, chat: Chat) -> None:
         """Keep all that was said in a chat so far out of later turns."""
 
