@@ -1,0 +1,130 @@
+"""How records and log entries lie in the file: one table, and keys that sort part by part."""
+
+import re
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hubbub.schemas import Key, Log, Provenance, Scope, StoreError, Table
+
+FORMAT = 1
+BUSY_SECONDS = 10
+
+# A record is a row at position 0. A log entry's version is its position.
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS rows (
+    collection TEXT NOT NULL, key TEXT NOT NULL, position INTEGER NOT NULL, version INTEGER NOT NULL,
+    scope TEXT, sources TEXT, due REAL, expires REAL, data BLOB NOT NULL,
+    UNIQUE (collection, key, position)
+);
+CREATE INDEX IF NOT EXISTS rows_due ON rows (collection, due) WHERE due IS NOT NULL;
+CREATE INDEX IF NOT EXISTS rows_expires ON rows (expires) WHERE expires IS NOT NULL;
+CREATE TABLE IF NOT EXISTS counter (id INTEGER PRIMARY KEY, revision INTEGER NOT NULL);
+INSERT OR IGNORE INTO counter VALUES (1, 0);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+_END, _ESCAPE = "\x01", "\x02"
+_RESERVED = re.compile("[\x00-\x02]")
+_ESCAPED = re.compile("\x02(.)")
+
+
+def pack(key: Key) -> str:
+    if _RESERVED.search("".join(key)):
+        key = tuple(_RESERVED.sub(lambda match: f"{_ESCAPE}{ord(match[0])}", part) for part in key)
+    return _END.join(key) + _END if key else ""
+
+
+def unpack(text: str) -> Key:
+    parts = text.split(_END)[:-1]
+    if _ESCAPE in text:
+        return tuple(_ESCAPED.sub(lambda match: chr(int(match[1])), part) for part in parts)
+    return tuple(parts)
+
+
+def span(prefix: Key) -> tuple[str, str | bytes]:
+    """The packed keys under a prefix: from the first, up to the second. Any blob sorts after all text."""
+    start = pack(prefix)
+    return start, start[:-1] + _ESCAPE if prefix else b""
+
+
+def name_of(collection: Table[Any] | Log[Any]) -> str:
+    return f"{collection.namespace}/{collection.name}"
+
+
+def pack_scope(scope: Scope) -> str:
+    return f"{scope.kind}:{scope.id}"
+
+
+def pack_provenance(provenance: Provenance | None) -> tuple[str | None, str | None]:
+    """Sources start with an empty part, so that `pack(("", user))` is found in them for each user."""
+    return (pack_scope(provenance.scope), pack(("", *provenance.sources))) if provenance else (None, None)
+
+
+def unpack_provenance(scope: str | None, sources: str) -> Provenance | None:
+    if scope is None:
+        return None
+    kind: Any
+    kind, _, name = scope.partition(":")
+    return Provenance(Scope(kind, name), unpack(sources)[1:])
+
+
+def is_busy(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn SQLite's and the system's errors into `StoreError`."""
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "Check its folder and the free space.")
+        raise StoreError(f"the store {path} failed: {error}. {remedy}") from error
+
+
+_REMEDIES = {
+    sqlite3.SQLITE_FULL: "Free some disk space.",
+    sqlite3.SQLITE_IOERR: "Check that the disk is not full.",
+    sqlite3.SQLITE_BUSY: "Another process keeps it locked.",
+    sqlite3.SQLITE_NOTADB: "Move that file away, or choose another `data_dir`.",
+    sqlite3.SQLITE_CORRUPT: "Restore it from a backup.",
+}
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Open the file, and make it if it is new. This blocks."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    db = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    try:
+        (found,) = db.execute("PRAGMA user_version").fetchone()
+        if found > FORMAT:
+            raise StoreError(f"{path} has format {found}, and this version reads {FORMAT}. Upgrade Hubbub.")
+        _use_wal(db)
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync does not reach the disk
+        db.execute("PRAGMA journal_size_limit = 16777216")
+        if found < FORMAT:
+            db.executescript(_SCHEMA)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _use_wal(db: sqlite3.Connection) -> None:
+    """Two processes that make the file together collide here, and SQLite's busy time-out does not apply."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not is_busy(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

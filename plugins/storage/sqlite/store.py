@@ -1,0 +1,146 @@
+"""The `Store` on SQLite. Reads use a connection of their own, so they never wait for a flush."""
+
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import trio
+
+from hubbub.plugins.storage.sqlite.layout import explained, name_of, pack, pack_scope, span, unpack, unpack_provenance
+from hubbub.plugins.storage.sqlite.writer import Writer
+from hubbub.schemas import (
+    ABSENT,
+    Audience,
+    Batch,
+    Conflict,
+    Key,
+    Log,
+    Namespace,
+    Stored,
+    StoreError,
+    Table,
+    decode,
+)
+
+T = TypeVar("T")
+
+_FORMATS = Table("store", "formats", int)
+_SWEEP_ROWS = 1000
+_UNDER = "key >= ? AND key < ?"
+
+
+class SqliteStore:
+    def __init__(self, path: Path, reader: sqlite3.Connection, writer: Writer) -> None:
+        self._path, self._reader, self._writer = path, reader, writer
+
+    async def open(self, namespace: Namespace) -> None:
+        key = (namespace.name,)
+        while not (found := await self.get(_FORMATS, key)) or found.value != namespace.version:
+            batch = Batch()
+            batch.expect(_FORMATS, key, found.version if found else ABSENT)
+            if found:
+                if not (migrate := namespace.migrations.get(found.value)) or found.value > namespace.version:
+                    remedy = "Upgrade the plugin." if found.value > namespace.version else "It has no migration."
+                    formats = f"has format {found.value}, and this version reads {namespace.version}"
+                    raise StoreError(f"the data of `{namespace.name}` in {self._path} {formats}. {remedy}")
+                await migrate(self, batch)
+            batch.put(_FORMATS, key, found.value + 1 if found else namespace.version)
+            await self.commit_each([batch])  # on a conflict another process got there first
+
+    async def get(self, table: Table[T], key: Key, *, audience: Audience | None = None) -> Stored[T] | None:
+        return next(iter(await self._select(table, "key = ? AND position = 0", [pack(key)], audience, "key", 1)), None)
+
+    async def scan(
+        self,
+        table: Table[T],
+        prefix: Key = (),
+        *,
+        after: Key | None = None,
+        limit: int = 100,
+        reverse: bool = False,
+        audience: Audience | None = None,
+    ) -> list[Stored[T]]:
+        order = "key DESC" if reverse else "key"
+        return await self._select(table, _UNDER, _page(prefix, after, reverse), audience, order, limit)
+
+    async def due(
+        self, table: Table[T], prefix: Key, until: float, *, limit: int = 100, audience: Audience | None = None
+    ) -> list[Stored[T]]:
+        where = "due <= ? AND +key >= ? AND +key < ?"  # `+` keeps the planner on the index of due times
+        return await self._select(table, where, [until, *span(prefix)], audience, "due", limit)
+
+    async def read(
+        self,
+        log: Log[T],
+        key: Key,
+        *,
+        after: int = 0,
+        before: int | None = None,
+        limit: int = 100,
+        reverse: bool = False,
+        audience: Audience | None = None,
+    ) -> list[Stored[T]]:
+        where, values = (
+            "key = ? AND position > ? AND position < ?",
+            [pack(key), after, 2**62 if before is None else before],
+        )
+        return await self._select(log, where, values, audience, "position DESC" if reverse else "position", limit)
+
+    async def keys(self, log: Log[Any], prefix: Key, *, after: Key | None = None, limit: int = 100) -> list[Key]:
+        query = f"SELECT DISTINCT key FROM rows WHERE collection = ? AND {_UNDER} ORDER BY key LIMIT ?"
+        return [unpack(key) for (key,) in await self._fetch(query, [name_of(log), *_page(prefix, after), limit])]
+
+    async def commit(self, batch: Batch, *, durable: bool = True) -> int:
+        (revision,) = await self._writer.commit([batch], durable)
+        if revision is None:
+            raise Conflict("a record changed, or a lease was lost, before the commit")
+        return revision
+
+    async def commit_each(self, batches: Sequence[Batch]) -> list[int | None]:
+        return await self._writer.commit(batches, durable=True)
+
+    async def erase(self, collection: Table[Any] | Log[Any], prefix: Key, user: str) -> int:
+        where = f"collection = ? AND {_UNDER} AND instr(sources, ?)"
+        return await self._writer.delete(where, [name_of(collection), *span(prefix), pack(("", user))])
+
+    async def sweep(self, now: float) -> None:
+        """Delete what has expired, a little at a time."""
+        expired = f"SELECT rowid FROM rows WHERE expires <= ? LIMIT {_SWEEP_ROWS}"
+        while await self._fetch(expired, [now]):
+            await self._writer.delete(f"rowid IN ({expired})", [now])
+
+    async def _select(
+        self,
+        collection: Table[T] | Log[T],
+        where: str,
+        values: Sequence[object],
+        audience: Audience | None,
+        order: str,
+        limit: int,
+    ) -> list[Stored[T]]:
+        if audience is None and collection.personal:
+            raise ValueError(f"{collection.name} holds people's content: pass `audience`")
+        if audience is not None and not audience.unrestricted:
+            where += f" AND (scope IS NULL OR scope IN ({','.join('?' * len(audience.scopes))}))"
+            values = [*values, *map(pack_scope, audience.scopes)]
+        query = f"SELECT key, data, version, scope, sources, due FROM rows WHERE collection = ? AND {where}"
+        rows = await self._fetch(f"{query} ORDER BY {order} LIMIT ?", [name_of(collection), *values, limit])
+        return [
+            Stored(unpack(key), decode(data, collection.kind), version, unpack_provenance(scope, sources), due)
+            for key, data, version, scope, sources, due in rows
+        ]
+
+    async def _fetch(self, query: str, values: Sequence[object]) -> list[Any]:
+        await trio.lowlevel.checkpoint_if_cancelled()  # no yield: it would cost more than the query
+        with explained(self._path):
+            return self._reader.execute(query, values).fetchall()
+
+
+def _page(prefix: Key, after: Key | None, reverse: bool = False) -> tuple[str, str | bytes]:
+    start, end = span(prefix)
+    if after is None:
+        return start, end
+    if reverse:
+        return start, min(pack(after), end) if isinstance(end, str) else pack(after)
+    return max(start, pack(after) + "\x01"), end

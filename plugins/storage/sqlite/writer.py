@@ -1,0 +1,159 @@
+"""Group commit: all batches that are waiting share one transaction and one flush."""
+
+import logging
+import sqlite3
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import trio
+
+from hubbub.plugins.storage.sqlite.layout import BUSY_SECONDS, explained, is_busy, name_of, pack, pack_provenance
+from hubbub.schemas import ABSENT, Batch, Log, StoreError
+
+MAX_JOBS = 512
+
+log = logging.getLogger("hubbub.store")
+
+_VERSION = "SELECT version FROM rows WHERE collection = ? AND key = ? AND position = 0"
+_DELETE = "DELETE FROM rows WHERE collection = ? AND key = ? AND position = ?"
+_PUT = """INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (collection, key, position) DO UPDATE SET
+    version = excluded.version, scope = excluded.scope, sources = excluded.sources,
+    due = excluded.due, expires = excluded.expires, data = excluded.data"""
+
+
+@dataclass
+class _Job:
+    batches: Sequence[Batch]
+    durable: bool
+    done: trio.Event = field(default_factory=trio.Event)
+    revisions: list[int | None] = field(default_factory=list)
+    error: str = "the store is closed"
+
+
+class Writer:
+    """Statements run on the event loop, and only the flush in a thread.
+
+    A statement takes microseconds, but a thread would wait for the GIL after each one.
+    """
+
+    def __init__(self, db: sqlite3.Connection, path: Path) -> None:
+        self._db, self._path = db, path
+        self._send, self._jobs = trio.open_memory_channel[_Job](MAX_JOBS)
+        self._lock = trio.Lock()
+        self._syncing = True
+        self._flushing = trio.CapacityLimiter(1)  # its own, so that slow tools in threads delay no commit
+        db.execute("PRAGMA busy_timeout = 0")
+
+    async def commit(self, batches: Sequence[Batch], durable: bool) -> list[int | None]:
+        job = _Job(batches, durable)
+        await trio.lowlevel.checkpoint_if_cancelled()
+        with suppress(trio.BrokenResourceError):
+            try:
+                self._send.send_nowait(job)
+            except trio.WouldBlock:
+                await self._send.send(job)
+            with trio.CancelScope(shield=True):
+                await job.done.wait()
+        if job.error:
+            raise StoreError(job.error)
+        return job.revisions
+
+    async def delete(self, where: str, values: Sequence[object]) -> int:
+        """Delete in bulk, in a thread, and overwrite what is freed."""
+
+        def work() -> int:
+            self._db.execute("PRAGMA secure_delete = ON")
+            try:
+                return self._db.execute(f"DELETE FROM rows WHERE {where}", values).rowcount
+            finally:
+                self._db.execute("PRAGMA secure_delete = FAST")
+
+        async with self._transaction(durable=True):
+            return await trio.to_thread.run_sync(work, limiter=self._flushing)
+
+    async def run(self) -> None:
+        group: list[_Job] = []
+        try:
+            async for first in self._jobs:
+                group = [first, *self._waiting()]
+                with trio.CancelScope(shield=True):
+                    await self._commit_group(group)
+        finally:
+            for job in (*group, *self._waiting()):
+                job.done.set()
+            self._jobs.close()
+
+    def _waiting(self) -> list[_Job]:
+        return [self._jobs.receive_nowait() for _ in range(self._jobs.statistics().current_buffer_used)]
+
+    async def _commit_group(self, group: list[_Job]) -> None:
+        error = ""
+        try:
+            async with self._transaction(any(job.durable for job in group)):
+                (last,) = self._db.execute("SELECT revision FROM counter").fetchone()
+                for job in group:
+                    for batch in job.batches:
+                        applied = self._apply(batch, last + 1)
+                        job.revisions.append(last + 1 if applied else None)
+                        last += max(1, len(batch.writes))
+                self._db.execute("UPDATE counter SET revision = ?", (last,))
+        except StoreError as failure:
+            error = str(failure)
+        for job in group:
+            job.error = error
+            job.done.set()
+            if not error:
+                _call_back(job)
+
+    def _apply(self, batch: Batch, revision: int) -> bool:
+        for table, key, version in batch.conditions:
+            if (self._db.execute(_VERSION, (name_of(table), pack(key))).fetchone() or (ABSENT,))[0] != version:
+                return False
+        appended: dict[tuple[str, str], int] = {}
+        for write in batch.writes:
+            place, position = (name_of(write.collection), pack(write.key)), write.position
+            if write.data is None:
+                self._db.execute(_DELETE, (*place, position))
+                continue
+            if isinstance(write.collection, Log):
+                position = appended[place] = appended.get(place, revision - 1) + 1
+            details = *pack_provenance(write.provenance), write.due, write.expires, write.data
+            self._db.execute(_PUT, (*place, position, position or revision, *details))
+        return True
+
+    @asynccontextmanager
+    async def _transaction(self, durable: bool) -> AsyncIterator[None]:
+        async with self._lock:
+            with explained(self._path):
+                if durable != self._syncing:
+                    self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                    self._syncing = durable
+                await self._begin()
+                try:
+                    yield
+                    await trio.to_thread.run_sync(self._db.commit, limiter=self._flushing)
+                finally:
+                    self._db.rollback()
+
+    async def _begin(self) -> None:
+        """Another process may be writing. Wait for it without blocking the loop."""
+        deadline = trio.current_time() + BUSY_SECONDS
+        while True:
+            try:
+                self._db.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.OperationalError as error:
+                if not is_busy(error) or trio.current_time() > deadline:
+                    raise
+            await trio.sleep(0.002)
+
+
+def _call_back(job: _Job) -> None:
+    for batch, revision in zip(job.batches, job.revisions, strict=True):
+        for callback in batch.callbacks if revision else ():
+            try:
+                callback()
+            except Exception:
+                log.exception("a callback failed after its commit")
