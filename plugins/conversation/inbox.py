@@ -1,0 +1,237 @@
+"""The `inbox` plugin: commits each event once, and queues it for every agent on its adapter."""
+
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+from pydantic import PositiveFloat, PositiveInt
+
+from hubbub.kernel import Agent, Instance, Manifest, Settings, hookimpl
+from hubbub.plugins.conversation.common import DAY, Eraser, all_keys
+from hubbub.schemas import (
+    ABSENT,
+    OPERATOR,
+    Audience,
+    Batch,
+    Bus,
+    Chat,
+    Clock,
+    Erasable,
+    Fate,
+    Inbound,
+    Inbox,
+    InputError,
+    Key,
+    Lane,
+    Leases,
+    Log,
+    Message,
+    MessageSettled,
+    Namespace,
+    Part,
+    Provenance,
+    Sender,
+    Store,
+    Table,
+)
+
+NAMESPACE = Namespace("inbox")
+SEEN = Table("inbox", "seen", str)  # (adapter, chat, message): the agent that wrote it, or ""
+SAID = Log("inbox", "said", Message, personal=True)  # (adapter, chat, thread)
+PENDING = Log("inbox", "pending", Message, personal=True)  # (agent, partition, adapter, chat, thread, sender)
+FATES = Table("inbox", "fates", Fate)  # (agent, adapter, chat, message)
+
+
+class Config(Settings):
+    max_text_bytes: PositiveInt = 2**20
+    remember_days: PositiveFloat = 30
+    keep_days: PositiveFloat | None = None
+
+
+@dataclass
+class StoredInbox:
+    config: Config
+    instance: Instance
+    agents: Sequence[Agent]
+    store: Store
+    leases: Leases
+    bus: Bus
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        self._watchers: dict[str, Callable[[Lane], None]] = {}
+
+    async def accept(self, events: Sequence[tuple[str, Inbound]]) -> None:
+        """Commit 1. A duplicate fails its batch's condition, and is dropped."""
+        batches = []
+        for subject, event in events:
+            adapter = subject.split(".")[1]
+            if agents := [agent.id for agent in self.agents if {adapter, self.instance.id} <= {*agent.plugins}]:
+                batches.append(self._admission(_message(adapter, event, self.clock.now()), agents))
+            else:
+                self.instance.log.warning("dropped a message: no agent lists its adapter", extra={"adapter": adapter})
+        await self.store.commit_each(batches)
+
+    def _admission(self, message: Message, agents: list[str]) -> Batch:
+        batch = Batch()
+        batch.expect(SEEN, _identity(message.chat, message.id), ABSENT)
+        if excess := self._excess(message):
+            self.instance.log.warning("refused a message", extra={"chat": message.chat.id, "reason": excess})
+            self._record(batch, replace(message, segments=()), message.provenance)
+            for agent in agents:
+                self._note_fate(batch, agent, message, Fate(status="failed", reason=excess))
+        else:
+            self._record(batch, message, message.provenance)
+            for agent in agents:
+                self._queue_for(batch, agent, message)
+        return batch
+
+    def _excess(self, message: Message) -> str:
+        size, limit = len(message.text.encode()), self.config.max_text_bytes
+        return f"the text has {size:,} bytes, and the inbox's max_text_bytes is {limit:,}" if size > limit else ""
+
+    def _record(self, batch: Batch, message: Message, provenance: Provenance) -> None:
+        keep = self.config.keep_days
+        batch.put(SEEN, _identity(message.chat, message.id), message.agent, expires=self._forget_at())
+        expires = keep and message.received + keep * DAY
+        batch.append(SAID, message.chat.key, message, provenance=provenance, expires=expires)
+
+    @contextmanager
+    def watch(self, agent: str, wake: Callable[[Lane], None]) -> Iterator[None]:
+        self._watchers[agent] = wake
+        try:
+            yield
+        finally:
+            del self._watchers[agent]
+
+    async def lanes(self, agent: str, partition: str) -> Sequence[Lane]:
+        return [
+            Lane(agent, entry.value.chat, entry.value.sender.id)
+            async for key in all_keys(self.store, PENDING, (agent, partition))
+            for entry in await self.store.read(PENDING, key, limit=1, audience=OPERATOR)
+        ]
+
+    async def pending(self, lane: Lane, after: int, limit: int) -> Sequence[Message]:
+        entries = await self.store.read(PENDING, self._queue(lane), after=after, limit=limit, audience=OPERATOR)
+        return [replace(entry.value, position=entry.version) for entry in entries]
+
+    def enqueue(self, batch: Batch, agent: str, message: Message) -> None:
+        if excess := self._excess(message):
+            raise InputError(excess)
+        self._queue_for(batch, agent, replace(message, received=self.clock.now()))
+
+    def _queue_for(self, batch: Batch, agent: str, message: Message) -> None:
+        lane = Lane(agent, message.chat, message.sender.id)
+        batch.append(PENDING, self._queue(lane), message, provenance=message.provenance)
+        batch.after_commit(partial(self._wake, lane))
+
+    def settle(self, batch: Batch, agent: str, message: Message, fate: Fate) -> None:
+        batch.remove(PENDING, self._queue(Lane(agent, message.chat, message.sender.id)), message.position)
+        self._note_fate(batch, agent, message, fate)
+
+    def _note_fate(self, batch: Batch, agent: str, message: Message, fate: Fate) -> None:
+        batch.put(FATES, (agent, *_identity(message.chat, message.id)), fate, expires=self._forget_at())
+        event = MessageSettled(
+            correlation_id=fate.turn_id,
+            causation_id=message.id,
+            agent=agent,
+            chat=message.chat,
+            message_id=message.id,
+            fate=fate,
+        )
+        batch.after_commit(partial(self.bus.emit, f"settled.{agent}.{fate.status}", event))
+
+    async def fate(self, agent: str, chat: Chat, message_id: str) -> Fate | None:
+        found = await self.store.get(FATES, (agent, *_identity(chat, message_id)))
+        return found.value if found else None
+
+    async def recent(self, chat: Chat, audience: Audience, before: int, limit: int) -> Sequence[Message]:
+        entries = await self.store.read(SAID, chat.key, before=before, limit=limit, reverse=True, audience=audience)
+        standing: dict[str, Message] = {}
+        for entry in reversed(entries):
+            message = replace(entry.value, position=entry.version)
+            target = standing.get(message.target_id)
+            if message.kind == "message":
+                standing[message.id] = message
+            elif target and message.kind == "recall":
+                del standing[target.id]
+            elif target and (target.sender.id, target.agent) == (message.sender.id, message.agent):
+                standing[target.id] = replace(target, segments=message.segments)
+        return list(standing.values())
+
+    def note_sent(self, batch: Batch, part: Part, message_id: str) -> None:
+        # The id is marked as seen, so a platform that echoes our own messages delivers a duplicate.
+        if part.draft:
+            batch.put(SEEN, _identity(part.chat, message_id), part.agent, expires=self._forget_at())
+            return
+        now = self.clock.now()
+        message = Message(
+            id=message_id,
+            chat=part.chat,
+            sender=Sender(id="", name=part.agent, is_bot=True),
+            segments=part.segments,
+            kind="recall" if part.operation == "delete" else "message",
+            target_id=message_id if part.operation == "delete" else "",
+            time=now,
+            received=now,
+            agent=part.agent,
+        )
+        self._record(batch, message, part.provenance)
+
+    async def author(self, chat: Chat, message_id: str) -> str | None:
+        found = await self.store.get(SEEN, _identity(chat, message_id))
+        return found.value or None if found else None
+
+    def _queue(self, lane: Lane) -> Key:
+        return lane.agent, self.leases.partition(lane.chat), *lane.chat.key, lane.sender_id
+
+    def _forget_at(self) -> float:
+        return self.clock.now() + self.config.remember_days * DAY
+
+    def _wake(self, lane: Lane) -> None:
+        if wake := self._watchers.get(lane.agent):
+            wake(lane)
+
+
+def _identity(chat: Chat, message_id: str) -> Key:
+    return chat.adapter, chat.id, message_id
+
+
+def _message(adapter: str, event: Inbound, now: float) -> Message:
+    """The adapter comes from the subject, and nothing on the wire can claim to be an agent or a task."""
+    return Message(
+        id=event.message_id,
+        chat=Chat(adapter=adapter, id=event.chat_id, thread=event.thread, private=event.private),
+        sender=event.sender,
+        segments=event.segments,
+        kind=event.kind,
+        target_id=event.target_id,
+        bot_id=event.bot_id,
+        time=event.time or now,
+        received=now,
+        standalone=event.standalone,
+    )
+
+
+@asynccontextmanager
+async def open_inbox(inbox: StoredInbox, store: Store, bus: Bus) -> AsyncIterator[Inbox]:
+    await store.open(NAMESPACE)
+    async with bus.consume("adapter.*.in", Inbound, inbox.accept):
+        yield inbox
+
+
+@asynccontextmanager
+async def eraser(store: Store) -> AsyncIterator[Erasable]:
+    yield Eraser(store, [(SAID, ()), (PENDING, ())])
+
+
+@hookimpl
+def manifest() -> Manifest:
+    return Manifest(scope="process", config=Config)
+
+
+@hookimpl
+def services() -> list[object]:
+    return [StoredInbox, open_inbox, eraser]

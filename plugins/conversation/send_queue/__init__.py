@@ -1,0 +1,1 @@
+"""The outbox, sent in order and at a pace for each chat."""

@@ -1,0 +1,44 @@
+"""The `send_queue` plugin."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from hubbub.kernel import Manifest, hookimpl, task
+from hubbub.plugins.conversation.common import Eraser
+from hubbub.plugins.conversation.send_queue.courier import Courier
+from hubbub.plugins.conversation.send_queue.queue import SendQueue
+from hubbub.plugins.conversation.send_queue.records import DEAD, NAMESPACE, QUEUE
+from hubbub.plugins.conversation.send_queue.settings import Config
+from hubbub.schemas import AdapterStatus, Bus, Erasable, Outbox, Store
+
+
+@asynccontextmanager
+async def open_outbox(queue: SendQueue, courier: Courier, store: Store, bus: Bus) -> AsyncIterator[Outbox]:
+    await store.open(NAMESPACE)
+    async with bus.subscribe("adapter.*.status", AdapterStatus, courier.hear):
+        yield queue
+
+
+@asynccontextmanager
+async def eraser(store: Store) -> AsyncIterator[Erasable]:
+    yield Eraser(store, [(QUEUE, ()), (DEAD, ())])
+
+
+@task(always=True)
+async def send(queue: SendQueue, _opened: Outbox) -> None:
+    await queue.serve()
+
+
+@hookimpl
+def manifest() -> Manifest:
+    return Manifest(scope="process", config=Config)
+
+
+@hookimpl
+def services() -> list[object]:
+    return [Courier, SendQueue, open_outbox, eraser]
+
+
+@hookimpl
+def tasks() -> list[object]:
+    return [send]

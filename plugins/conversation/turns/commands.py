@@ -1,0 +1,57 @@
+"""Chat commands: finding one in a message, and running it ahead of the lane's turns."""
+
+from itertools import takewhile
+
+import trio
+
+from hubbub.plugins.conversation.turns.desk import Desk, Needs
+from hubbub.schemas import Batch, CommandCall, Denied, Fate, Mention, Message, Part, Text, well_formed
+
+COMMAND_SECONDS = 30
+
+
+def command_in(message: Message, needs: Needs) -> tuple[str, str, list[str]] | None:
+    """A command's name, its arguments, and the chat's agents that have it."""
+    words = message.text.split(maxsplit=1)
+    if not words or message.origin != "message" or message.sender.id == message.bot_id or _for_someone_else(message):
+        return None
+    word, adapter = words[0].lower(), message.chat.adapter
+    able = [
+        (peer.agent.id, name)
+        for peer in needs.peers
+        if adapter in peer.agent.plugins and word.startswith(prefix := peer.agent.command_prefix.lower())
+        if (name := word.removeprefix(prefix)) in peer.commands
+    ]
+    return (able[0][1], "".join(words[1:]).strip(), [agent for agent, _ in able]) if able else None
+
+
+def _for_someone_else(message: Message) -> bool:
+    lead = takewhile(lambda segment: not (isinstance(segment, Text) and segment.text.strip()), message.segments)
+    return any(isinstance(segment, Mention) and segment.user_id != message.bot_id for segment in lead)
+
+
+async def run_command(desk: Desk, message: Message, name: str, arguments: str, able: list[str]) -> None:
+    needs, agent = desk.needs, desk.needs.agent
+    command, first = needs.extensions.commands.get(name), able[0] == agent.id
+    if not command or agent.id not in able or not (first or command.every_agent):
+        return await desk.pass_over([message], Fate(status="silent", reason="for_another_agent"))
+    batch, fate = Batch(), Fate(status="answered", reason="command")
+    call = CommandCall(message=message, arguments=arguments, roles=agent.roles_of(message), first=first, batch=batch)
+    try:
+        with trio.fail_after(COMMAND_SECONDS):
+            answer = await command.function(call)
+    except Denied as denial:
+        batch, answer = Batch(), str(denial) if first else None
+    except Exception:
+        needs.instance.log.exception("a command failed", extra={"command": name})
+        batch, answer, fate = Batch(), "That command failed.", Fate(status="failed", reason="error")
+    if answer:
+        part = Part(
+            id=f"{agent.id}/{message.position}/{message.received}",
+            agent=agent.id,
+            chat=message.chat,
+            provenance=message.provenance,
+            segments=(Text(well_formed(str(answer))),),
+        )
+        needs.outbox.stage(batch, part)
+    await desk.commit(desk.settle(batch, [message], fate))

@@ -1,0 +1,117 @@
+"""One agent's lanes: recovery, timers, and the `Turns` service."""
+
+from dataclasses import dataclass
+
+import trio
+
+from hubbub.kernel import backoff
+from hubbub.plugins.conversation.common import Shifts
+from hubbub.plugins.conversation.turns.desk import Desk, Needs
+from hubbub.plugins.conversation.turns.lane import LaneWorker
+from hubbub.plugins.conversation.turns.records import OPEN, TIMERS, open_key
+from hubbub.schemas import Batch, Chat, HubbubError, Lane, Leases, Message
+
+POLL_SECONDS = 1.0  # how soon a change made by another process is seen
+TIMER_PAGE = 1000
+
+
+@dataclass
+class Engine:
+    needs: Needs
+    leases: Leases
+
+    def __post_init__(self) -> None:
+        self._agent = self.needs.agent.id
+        self._shifts = Shifts(self.leases)
+        self._workers: dict[Lane, LaneWorker] = {}
+        self._recovered: set[str] = set()
+        self._changed = trio.Event()  # a lane fell idle, or a partition was recovered
+        self._timer_set = trio.Event()
+        self.needs.waits.on_begin, self.needs.waits.on_end = lambda: self._timer_set.set(), self._wake
+
+    def submit(self, batch: Batch, message: Message) -> None:
+        self.needs.inbox.enqueue(batch, self._agent, message)
+
+    async def wake(self, key: str, value: object, batch: Batch | None = None) -> bool:
+        waits = self.needs.waits
+        stored = await waits.get(key)
+        if not stored or stored.value.until != "signal" or waits.is_due(stored.value):
+            return False
+        return await waits.end(stored, value, batch)
+
+    async def cancel(self, chat: Chat, sender_id: str, *, before: int | None = None) -> bool:
+        lane = Lane(self._agent, chat, sender_id)
+        self._wake(lane)
+        if not (worker := self._workers.get(lane)):
+            raise HubbubError(f"this process does not serve the chat {chat.scope.id}")
+        return await worker.stop(before)
+
+    async def idle(self, chat: Chat, sender_id: str) -> None:
+        lane, partition = Lane(self._agent, chat, sender_id), self.leases.partition(chat)
+        while True:
+            changed = self._changed
+            if partition in self._recovered and lane not in self._workers:
+                opened = await self.needs.store.get(OPEN, open_key(lane, partition))
+                waits = await self.needs.waits.all(opened.value.waits) if opened else ()
+                if not opened or any(stored.value.until != "time" and not stored.value.over for stored in waits):
+                    return
+            await changed.wait()
+
+    def reset(self, batch: Batch, chat: Chat) -> None:
+        self.needs.history.reset(batch, chat)
+
+    async def serve(self) -> None:
+        try:
+            with self.needs.inbox.watch(self._agent, self._wake):
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(self._ring_timers)
+                    await self._shifts.run(self._recover)
+        finally:
+            self._recovered.clear()
+
+    async def _recover(self, partition: str) -> None:
+        """A stored turn's bundle is still in the inbox, so this finds every lane with unfinished work."""
+        for lane in await self.needs.inbox.lanes(self._agent, partition):
+            self._wake(lane)
+        self._recovered.add(partition)
+        self._notify()
+
+    async def _ring_timers(self) -> None:
+        while True:
+            self._timer_set, now = trio.Event(), self.needs.clock.now()
+            pause = POLL_SECONDS
+            for timer in await self.needs.store.due(TIMERS, (self._agent,), now + pause, limit=TIMER_PAGE):
+                if (due := timer.due or 0) > now:
+                    pause = max(due - now, 0.001)
+                    break
+                if timer.key[1] in self._shifts.held:
+                    self._wake(timer.value)
+            with trio.move_on_after(pause):
+                await self._timer_set.wait()
+
+    def _wake(self, lane: Lane) -> None:
+        if worker := self._workers.get(lane):
+            worker.wake()
+        elif shift := self._shifts.held.get(self.leases.partition(lane.chat)):
+            desk = Desk(self.needs, shift, lane)
+            self._workers[lane] = LaneWorker(desk)
+            shift.nursery.start_soon(self._keep, desk)
+
+    async def _keep(self, desk: Desk) -> None:
+        """A lane that fails starts again from the store, and harms no other."""
+        lane, failures = desk.lane, 0
+        try:
+            while True:
+                try:
+                    return await self._workers[lane].run()
+                except Exception:
+                    self.needs.instance.log.exception("a lane failed; trying again", extra={"chat": lane.chat.id})
+                    self._workers[lane] = LaneWorker(desk)
+                    await trio.sleep(backoff(failures := failures + 1, most=60))
+        finally:
+            del self._workers[lane]
+            self._notify()
+
+    def _notify(self) -> None:
+        self._changed.set()
+        self._changed = trio.Event()

@@ -1,0 +1,52 @@
+"""A chat's history, and the context that a turn draws from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hubbub.kernel import Agent
+from hubbub.plugins.conversation.turns.records import HISTORY, RESETS, HistoryEntry
+from hubbub.schemas import Audience, Batch, Chat, Clock, Context, Exchange, Inbox, Message, Provenance, Store
+
+MAX_EXCHANGES = 30
+BLOCK = 10  # old exchanges leave in blocks, so the start of the prompt stays the same for a provider's cache
+MAX_CHATTER = 30
+
+
+@dataclass(frozen=True)
+class History:
+    agent: Agent
+    store: Store
+    inbox: Inbox
+    clock: Clock
+
+    async def context(self, bundle: Sequence[Message], audience: Audience, until: int | None) -> tuple[Context, int]:
+        """The context, and the last position of the history in it."""
+        chat = bundle[-1].chat
+        key = (self.agent.id, *chat.key)
+        reset = await self.store.get(RESETS, key)
+        floor, before = reset.version if reset else 0, None if until is None else until + 1
+        entries = await self.store.read(
+            HISTORY, key, after=floor, before=before, limit=MAX_EXCHANGES, reverse=True, audience=audience
+        )
+        first = (entries[0].value.number - MAX_EXCHANGES + BLOCK) // BLOCK * BLOCK if entries else 0
+        history = tuple(entry.value.exchange for entry in reversed(entries) if entry.value.number >= first)
+        chatter: list[Message] = []
+        if not chat.private:
+            known = {message.id for messages in (bundle, *(past.messages for past in history)) for message in messages}
+            chatter = [
+                message
+                for message in await self.inbox.recent(chat, audience, bundle[-1].position, MAX_CHATTER)
+                if message.position > floor and message.id not in known and message.agent != self.agent.id
+                if not message.text.lstrip().startswith(self.agent.command_prefix)
+            ]
+        return Context(history=history, chatter=tuple(chatter)), entries[0].version if entries else 0
+
+    async def add(self, batch: Batch, exchange: Exchange, audience: Audience, provenance: Provenance) -> None:
+        key = (self.agent.id, *exchange.messages[0].chat.key)
+        last = await self.store.read(HISTORY, key, limit=1, reverse=True, audience=audience)
+        batch.append(
+            HISTORY, key, HistoryEntry(last[0].value.number + 1 if last else 0, exchange), provenance=provenance
+        )
+
+    def reset(self, batch: Batch, chat: Chat) -> None:
+        batch.put(RESETS, (self.agent.id, *chat.key), self.clock.now())

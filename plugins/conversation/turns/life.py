@@ -1,0 +1,91 @@
+"""The life of a turn."""
+
+from contextlib import suppress
+from functools import partial
+
+import trio
+from msgspec.structs import replace
+
+from hubbub.kernel import redact
+from hubbub.plugins.conversation.turns.steps import is_suspension
+from hubbub.plugins.conversation.turns.turn import DRAFT, RunningTurn
+from hubbub.schemas import TURN, Batch, Conflict, Denied, Exchange, Fate, Outcome, StoreError, well_formed
+
+SAVE_SECONDS = 5
+FAILURE_NOTICE = "Something went wrong on my side, and I could not answer that."
+FAILURE_QUIET_SECONDS = 300
+
+
+async def live(turn: RunningTurn) -> None:
+    """Run a turn, new or resumed, until it ends or suspends."""
+    try:
+        async with turn.desk.needs.slots:
+            turn.announce("running")
+            outcome = await _think(turn)
+        if outcome is None:
+            await turn.ledger.save("suspended")
+            turn.announce("suspended", waiting_for=turn.waiting_for)
+        else:
+            turn.announce("finalising")
+            await end(turn, outcome)
+    except trio.Cancelled:
+        # Shutdown, a lost lease or /stop. None of them ends the turn here: it is kept, to be resumed or ended.
+        if turn.ledger.record.state != "ended":
+            with trio.move_on_after(SAVE_SECONDS, shield=True), suppress(Conflict):
+                await turn.ledger.save("suspended")
+        raise
+
+
+async def end(turn: RunningTurn, outcome: Outcome) -> None:
+    """Commit 2: the reply, the history, the usage and the inbox's "done", together."""
+    needs, ledger, batch = turn.desk.needs, turn.ledger, Batch().extend(turn.steps.root.batch)
+    outcome = replace(outcome, text=well_formed(outcome.text).strip(), error=redact(well_formed(outcome.error)))
+    reply = replace(turn.part(":reply", outcome.text), final=True)
+    draft = turn.part(DRAFT).id if DRAFT in ledger.steps else ""
+    if outcome.text:
+        needs.outbox.stage(batch, replace(reply, operation="edit", target_part=draft) if draft else reply)
+        exchange = Exchange(messages=turn.messages, reply=outcome.text)
+        await needs.history.add(batch, exchange, turn.audience, turn.provenance)
+    elif draft:
+        needs.outbox.stage(batch, replace(reply, operation="delete", target_part=draft, segments=()))
+    turn.desk.settle(batch, turn.messages, _fate(outcome, turn.id))
+    await ledger.save("ended", batch, outcome)
+    if outcome.status == "FAILED" and needs.instance.serving:  # a command shows it by itself
+        needs.instance.log.error("a turn failed", extra={"turn": turn.id, "error": outcome.error})
+    turn.announce("cancelled" if outcome.status == "CANCELLED" else "ended", outcome=outcome)
+
+
+async def _think(turn: RunningTurn) -> Outcome | None:
+    """None if the turn suspends."""
+    if not turn.streamed.wanted:
+        return await _guarded(turn)
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(turn.streamed.show, turn.part(DRAFT), partial(turn.post, DRAFT))
+        outcome = await _guarded(turn)
+        nursery.cancel_scope.cancel()
+    return outcome
+
+
+async def _guarded(turn: RunningTurn) -> Outcome | None:
+    needs = turn.desk.needs
+    try:
+        return await needs.extensions.through(TURN, turn, needs.brain.think)
+    except Denied as denial:
+        return Outcome(status="CANCELLED", reason="denied", error=str(denial))
+    except (StoreError, Conflict):
+        raise  # no fault of the turn's: it is tried again from its record
+    except BaseException as error:
+        if is_suspension(error):
+            return None
+        if not isinstance(error, Exception):
+            raise
+        needs.instance.log.exception("a turn raised an exception", extra={"turn": turn.id})
+        await turn.notify("failure", FAILURE_NOTICE, FAILURE_QUIET_SECONDS)
+        return Outcome(status="FAILED", reason="error", error=f"{type(error).__name__}: {error}")
+
+
+def _fate(outcome: Outcome, turn_id: str) -> Fate:
+    fate = Fate(status="answered" if outcome.text else "silent", reason=outcome.reason, turn_id=turn_id)
+    if outcome.status == "COMPLETED":
+        return fate
+    return replace(fate, status="failed" if outcome.status == "FAILED" else "cancelled")

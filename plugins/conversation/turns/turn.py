@@ -1,0 +1,187 @@
+"""The `Turn` that the brain, tools and middleware are given."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any, Literal, TypeVar
+
+from msgspec.structs import replace
+
+from hubbub.plugins.conversation.turns.desk import Desk
+from hubbub.plugins.conversation.turns.drafts import Draft
+from hubbub.plugins.conversation.turns.ledger import Ledger
+from hubbub.plugins.conversation.turns.records import NOTICES, Wait
+from hubbub.plugins.conversation.turns.steps import Steps
+from hubbub.schemas import (
+    ABSENT,
+    Batch,
+    Context,
+    HubbubError,
+    Message,
+    Part,
+    PhaseChanged,
+    Segment,
+    Suspended,
+    Text,
+    TurnState,
+    Usage,
+    decode,
+    well_formed,
+)
+
+T = TypeVar("T")
+
+DRAFT = ":draft"  # paths that start with a colon are the engine's own
+
+
+class RunningTurn:
+    def __init__(self, desk: Desk, ledger: Ledger) -> None:
+        self.desk, self.ledger, self.steps = desk, ledger, Steps(desk, ledger)
+        self._needs, record = desk.needs, ledger.record
+        self.id, self.agent, self.messages = record.id, record.agent, record.messages
+        self.chat, self.sender = self.messages[-1].chat, self.messages[-1].sender
+        self.roles = frozenset.intersection(*map(self._needs.agent.roles_of, self.messages))
+        self.audience, self.provenance = self.messages[-1].audience(self.agent), ledger.provenance
+        self.streamed = Draft(self._needs.outbox, self._needs.outbox.capabilities(self.chat))
+        self.waiting_for: Literal["time", "person"] = "time"
+        self._state: TurnState | None = None
+
+    @property
+    def batch(self) -> Batch:
+        return self.steps.current.batch
+
+    async def context(self) -> Context:
+        context, until = await self._needs.history.context(
+            self.messages, self.audience, self.ledger.record.history_until
+        )
+        self.ledger.record = replace(self.ledger.record, history_until=until)
+        return context
+
+    async def step(
+        self,
+        name: str,
+        returns: type[T],
+        action: Callable[[], Awaitable[T]],
+        *,
+        kind: str = "step",
+        durable: bool = True,
+    ) -> T:
+        return await self.steps.run(self.steps.current.path_of(name), returns, action, kind, durable)
+
+    def effect(self, *, idempotent: bool = False) -> AbstractAsyncContextManager[None]:
+        return self.steps.effect(idempotent)
+
+    async def now(self, name: str) -> float:
+        async def look() -> float:
+            return self._needs.clock.now()
+
+        return await self.step(name, float, look, kind="clock", durable=False)
+
+    async def say(self, name: str, content: str | Sequence[Segment]) -> None:
+        path = self.steps.current.path_of(name)
+        await self.post(path, self.part(path, content))
+
+    async def notify(self, topic: str, text: str, quiet_seconds: float) -> None:
+        needs, path, key = self._needs, f":notice:{topic}", (self.agent, *self.chat.key, topic)
+
+        async def send() -> bool:
+            last, now, batch = await needs.store.get(NOTICES, key), needs.clock.now(), self.desk.shift.batch()
+            if last and now - last.value < quiet_seconds:
+                return False
+            # In a batch of its own, since another lane of the chat may be about to say the same.
+            batch.expect(NOTICES, key, last.version if last else ABSENT)
+            batch.put(NOTICES, key, now, expires=now + quiet_seconds)
+            needs.outbox.stage(batch, self.part(path, text))
+            return await needs.store.commit_each([batch]) != [None]
+
+        await self.steps.run(path, bool, send, "notice", durable=False)
+
+    async def sleep(self, name: str, seconds: float) -> None:
+        await self._wait(name, None, bool, seconds, "time", "")
+
+    async def wait(self, name: str, key: str, returns: type[T], seconds: float, *, say: str = "") -> T | None:
+        return await self._wait(name, key, returns, seconds, "signal", say)
+
+    async def ask(self, name: str, question: str, seconds: float) -> Message | None:
+        if self.messages[-1].unattended:
+            return None
+        return await self._wait(name, None, Message, seconds, "answer", question)
+
+    def draft(self, text: str, *, tentative: bool = False) -> None:
+        self.streamed.update(text, tentative)
+
+    def spend(self, usage: Usage) -> None:
+        if not (frame := self.steps.current).step:
+            raise RuntimeError("usage belongs inside a step")
+        frame.usage += usage
+
+    def enter(self, phase: str, detail: str = "") -> None:
+        self.announce("using_tools" if phase.startswith("tool") else "running")
+        event = PhaseChanged(correlation_id=self.id, agent=self.agent, chat=self.chat, phase=phase, detail=detail)
+        self._needs.bus.emit(f"phase.{self.agent}.{phase}", event)
+
+    def announce(self, state: TurnState, **details: Any) -> None:
+        if state != self._state:
+            self._state = state
+            self.desk.announce(state, self.id, self.messages[-1], **details)
+
+    def part(self, path: str, content: str | Sequence[Segment] = ()) -> Part:
+        segments = (Text(well_formed(content)),) if isinstance(content, str) else tuple(content)
+        return Part(
+            id=f"{self.id}/{path}",
+            agent=self.agent,
+            chat=self.chat,
+            provenance=self.provenance,
+            segments=segments,
+            turn_id=self.id,
+        )
+
+    async def post(self, path: str, part: Part) -> None:
+        """Stage a part as a step, so that it is staged once however often the turn resumes."""
+
+        async def stage() -> tuple[Segment, ...]:
+            self._needs.outbox.stage(self.batch, part)
+            return part.segments
+
+        await self.steps.run(path, tuple[Segment, ...], stage, "say", durable=True)
+
+    async def _wait(
+        self,
+        name: str,
+        key: str | None,
+        returns: type[T],
+        seconds: float,
+        until: Literal["time", "signal", "answer"],
+        say: str,
+    ) -> T | None:
+        waits, lease, path = self._needs.waits, self.desk.shift.lease, self.steps.current.path_of(name)
+        key = key or f"{self.id}/{path}"
+        optional: Any = returns | None
+
+        async def collect() -> Any:
+            stored = await waits.get(key)
+            if stored and stored.value.turn_id != self.id:
+                raise HubbubError(f"another turn is already waiting on {key!r}")
+            if stored and not stored.value.over and waits.is_due(stored.value):
+                await waits.end(stored, None)
+                stored = await waits.get(key)
+            if stored and stored.value.over:
+                waits.clear(self.batch, key, lease.partition)
+                self.ledger.waits.remove(key)
+                return decode(stored.value.result, optional)
+            if not stored:
+                begin()
+            self.waiting_for = "time" if until == "time" else "person"
+            raise Suspended
+
+        def begin() -> None:
+            """The wait, its question and the suspension commit together, so no answer comes too early."""
+            deadline = self._needs.clock.now() + seconds
+            wait = Wait(lane=self.desk.lane, partition=lease.partition, turn_id=self.id, deadline=deadline, until=until)
+            waits.begin(batch := Batch(), key, wait, self.provenance, lease)
+            if say:
+                self._needs.outbox.stage(batch, self.part(path, say))
+            self.ledger.staged.append(batch)
+            self.ledger.waits.append(key)
+
+        result: T | None = await self.steps.run(path, optional, collect, "wait", durable=True)
+        return result
