@@ -1,0 +1,96 @@
+"""The loop: ask the model, run the tools that it calls, and ask again until it answers."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import trio
+from msgspec.structs import replace
+from pydantic import NonNegativeInt, PositiveInt
+
+from hubbub.kernel import Agent, Extensions, Instance, Settings
+from hubbub.plugins.reasoning.brain import prompt, window
+from hubbub.plugins.reasoning.brain.calls import Caller
+from hubbub.plugins.reasoning.brain.toolbox import Toolbox, parse_arguments
+from hubbub.schemas import Brain, Model, ModelMessage, ModelResponse, Outcome, ToolCall, Turn, well_formed
+
+MAX_SHRINKS = 3
+SECTION_SECONDS = 10
+LIMIT_NOTICE = "I could not finish this within my step limit."
+TOO_LONG_NOTICE = "That is more than my model can take in."
+
+
+class Config(Settings):
+    max_steps: PositiveInt = 15
+    empty_retries: NonNegativeInt = 2
+
+
+@dataclass(frozen=True)
+class Loop(Brain):
+    config: Config
+    instance: Instance
+    agent: Agent
+    extensions: Extensions
+    model: Model
+    caller: Caller
+    toolbox: Toolbox
+    _templates: prompt.Templates = field(default_factory=prompt.Templates.read, init=False)
+
+    async def think(self, turn: Turn) -> Outcome:
+        profile = self.model.profile
+        tools = self.toolbox.offered(turn) if profile.tools else ()
+        parts = await self._prompt(turn, has_tools=bool(tools))
+        budget = profile.context_tokens - profile.answer_tokens
+        rounds: list[window.Round] = []
+        empties = shrinks = 0
+        while len(rounds) < self.config.max_steps:
+            attempt = await self.caller.call(turn, request := window.fit(parts, rounds, tools, budget))
+            if response := attempt.response:
+                if response.message.tool_calls:
+                    rounds.append(await self._use_tools(turn, response))
+                elif response.message.content:
+                    return Outcome(
+                        text=response.message.content, reason="length" if response.truncated else "completed"
+                    )
+                elif (empties := empties + 1) > self.config.empty_retries:
+                    return Outcome(status="FAILED", reason="empty_answer", error="the model gave only empty answers")
+            elif attempt.failure != "request_too_long":
+                return Outcome(status="FAILED", reason=attempt.failure, error=attempt.error)
+            elif (shrinks := shrinks + 1) <= MAX_SHRINKS:
+                budget = min(budget, window.size(request)) // 2
+            else:
+                return Outcome(text=TOO_LONG_NOTICE, status="FAILED", reason=attempt.failure, error=attempt.error)
+        return Outcome(text=LIMIT_NOTICE, status="FAILED", reason="max_steps", error="the turn reached max_steps")
+
+    async def _use_tools(self, turn: Turn, response: ModelResponse) -> window.Round:
+        calls = response.message.tool_calls
+        messages = [replace(response.message, tool_calls=tuple(map(_sendable, calls)))]
+        for call in calls:
+            result = await self.toolbox.use(turn, call, cut_off=response.truncated and call is calls[-1])
+            messages.append(ModelMessage(role="tool", content=result.content, tool_call_id=call.id))
+        return messages
+
+    async def _prompt(self, turn: Turn, has_tools: bool) -> prompt.Prompt:
+        instructions, data = [self.agent.instructions], {}
+        for name, section in self.extensions.prompt_sections.items():
+            write = partial(self._section, name, turn)
+            if section.per_turn:
+                data[name] = await turn.step(f"section:{name}", str, write, kind="recall", durable=False)
+            else:
+                instructions.append(await write())
+        return prompt.build(self._templates, instructions, turn.messages, await turn.context(), data, has_tools)
+
+    async def _section(self, name: str, turn: Turn) -> str:
+        try:
+            with trio.fail_after(SECTION_SECONDS):
+                return well_formed(await self.extensions.prompt_sections[name].function(turn) or "")
+        except Exception:
+            self.instance.log.exception("a prompt section failed, and is left out", extra={"section": name})
+            return ""
+
+
+def _sendable(call: ToolCall) -> ToolCall:
+    """Many servers refuse a request whose earlier calls have arguments that are not JSON."""
+    try:
+        return call if parse_arguments(call.arguments) else replace(call, arguments="{}")
+    except ValueError:
+        return replace(call, arguments="{}")

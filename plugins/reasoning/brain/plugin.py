@@ -1,0 +1,18 @@
+"""The `brain` plugin."""
+
+from hubbub.kernel import Manifest, hookimpl
+from hubbub.plugins.reasoning.brain.calls import Caller
+from hubbub.plugins.reasoning.brain.environment import model_table
+from hubbub.plugins.reasoning.brain.loop import Config, Loop
+from hubbub.plugins.reasoning.brain.toolbox import Toolbox
+from hubbub.schemas import Model
+
+
+@hookimpl
+def manifest() -> Manifest:
+    return Manifest(config=Config, fallbacks={Model: ("model", model_table)})
+
+
+@hookimpl
+def services() -> list[object]:
+    return [Caller, Toolbox, Loop]

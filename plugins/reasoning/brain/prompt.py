@@ -1,0 +1,103 @@
+"""Turning a turn and its context into model messages. People's words stay text."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+from hubbub.schemas import Context, Mention, Message, ModelMessage, Quote, Segment, Text, Unknown
+
+MAX_NAME = 40
+MAX_CHATTER_TEXT = 300
+MAX_QUOTE = 2000
+
+_FENCE = re.compile(r"<(?=\s*/?\s*context\b)", re.IGNORECASE)
+_NOT_IN_A_NAME = re.compile(r"[\s\[\]()<>{}:：（）【】\x00-\x1f\u200b-\u200f\u202a-\u202e\u2066-\u2069]+")
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """The parts of a request that are the same for each call of a turn."""
+
+    system: str
+    history: Sequence[tuple[ModelMessage, ModelMessage]]
+    background: str
+    """Fenced data, which goes before the turn's own text."""
+    question: str
+
+
+@dataclass(frozen=True)
+class Templates:
+    system: str
+    group: str
+
+    @classmethod
+    def read(cls) -> "Templates":
+        folder = files("hubbub.plugins.reasoning.brain") / "prompts"
+        return cls(*((folder / f"{name}.md").read_text("utf-8").strip() for name in ("system", "group")))
+
+
+def build(
+    templates: Templates,
+    instructions: Sequence[str],
+    bundle: Sequence[Message],
+    context: Context,
+    data: Mapping[str, str],
+    has_tools: bool,
+) -> Prompt:
+    in_group = not bundle[0].chat.private
+    chatter = "\n".join(_labelled(message, MAX_CHATTER_TEXT) for message in context.chatter)
+    quoted = "\n".join(s.text[:MAX_QUOTE] for message in bundle for s in message.segments if isinstance(s, Quote))
+    sources = {**data, "recent chat": chatter, "quoted message": quoted.strip()}
+    blocks = [fenced(source, text) for source, text in sources.items() if text]
+    rules = [templates.system] * (in_group or has_tools or bool(data)) + [templates.group] * in_group
+    history = [
+        (ModelMessage(role="user", content=_said(past.messages)), ModelMessage(role="assistant", content=past.reply))
+        for past in context.history
+    ]
+    return Prompt("\n\n".join(filter(None, [*instructions, *rules])), history, "\n".join(blocks), _said(bundle))
+
+
+def fenced(source: str, text: str) -> str:
+    return f'<context source="{source}">\n{_unfenced(text)}\n</context>'
+
+
+def _unfenced(text: str) -> str:
+    return _FENCE.sub("&lt;", text)
+
+
+def _said(bundle: Sequence[Message]) -> str:
+    if bundle[0].chat.private:
+        return "\n".join(_unfenced(_render(message)) for message in bundle)
+    return "\n".join(_unfenced(_labelled(message)) for message in bundle)
+
+
+def _labelled(message: Message, limit: int | None = None) -> str:
+    """Further lines are indented, so that none can pass for another person's message."""
+    text = _render(message)
+    if limit and len(text) > limit:
+        text = f"{text[:limit]}…"
+    who = _name(message.sender.name), "agent" if message.agent else f"id {_name(message.sender.id)}"
+    return "[{} ({})]: ".format(*who) + "\n  ".join(text.splitlines())
+
+
+def _name(text: str) -> str:
+    return _NOT_IN_A_NAME.sub(" ", text[: 4 * MAX_NAME]).strip()[:MAX_NAME]
+
+
+def _render(message: Message) -> str:
+    return "".join(_describe(segment, message.bot_id) for segment in message.segments).strip() or "(empty message)"
+
+
+def _describe(segment: Segment, bot_id: str) -> str:
+    match segment:
+        case Text():
+            return segment.text
+        case Mention():
+            return "@you " if segment.user_id == bot_id else f"@{_name(segment.name or segment.user_id)} "
+        case Quote():
+            return "(in reply) "
+        case Unknown():
+            return f"({_name(segment.kind) or 'something'} that cannot be shown)"
+        case _:
+            return f"({' '.join(filter(None, [type(segment).__name__.lower(), _name(segment.name)]))})"
