@@ -131,8 +131,8 @@ class Link:
             self._notify()
 
     async def _send_once(self, send: Send, request: SendRequest) -> Receipt:
-        while under_way := self._sending.get(request.part_id):
-            await under_way.wait()
+        while request.part_id in self._sending:
+            await self._sending[request.part_id].wait()
         if known := self._sent.get(request.part_id):
             return known
         if request.deadline < self._clock.now():

@@ -28,6 +28,8 @@ class Rig:
     def __init__(self, bus, port):
         self.bus, self.port = bus, port
         self.events, self.statuses = [], []
+        self.storing = None
+        """An event that the inbox waits for before it stores anything."""
 
     @property
     def texts(self):
@@ -59,6 +61,8 @@ async def running(folder, *, port=None, **settings):
     app = App(configure(folder, **{"access_token": "test", **listen, **settings}), env={})
 
     async def store(batch):
+        if rig.storing is not None:
+            await rig.storing.wait()
         rig.events += [event for _, event in batch]
 
     async def note(_, status):
@@ -82,8 +86,9 @@ async def running(folder, *, port=None, **settings):
 
 @asynccontextmanager
 async def connected(folder, **settings):
-    """The adapter, with a reverse client connected to it."""
-    async with running(folder, **settings) as rig, FakeOneBot().dialing(rig.port) as qq:
+    """The adapter, with a reverse client that is connected until the adapter has stopped."""
+    port = free_port()
+    async with FakeOneBot().dialing(port) as qq, running(folder, port=port, **settings) as rig:
         await qq.wait_connected()
         await rig.status(connected=True)
         yield rig, qq

@@ -40,7 +40,8 @@ class Listener:
         self._quiet_until: dict[int, float] = {}
 
     async def run(self, sockets: list[trio.SocketListener]) -> None:
-        self._log.info("waiting for a OneBot client", extra={"listen": self._config.listen})
+        host, port, *_ = sockets[0].socket.getsockname()
+        self._log.info("waiting for a OneBot client", extra={"host": host, "port": port})
         self._adapter.report("no OneBot client has connected yet")
         await trio.serve_listeners(self._attend, sockets)
 
