@@ -35,10 +35,18 @@ from hubbub.schemas import (
     Sender,
     Store,
     Table,
+    Value,
 )
 
+
+class Seen(Value, frozen=True):
+    sender_id: str = ""
+    agent: str = ""
+    """The agent that wrote it, if one of ours did."""
+
+
 NAMESPACE = Namespace("inbox")
-SEEN = Table("inbox", "seen", str)  # (adapter, chat, message): the agent that wrote it, or ""
+SEEN = Table("inbox", "seen", Seen)  # (adapter, chat, message)
 SAID = Log("inbox", "said", Message, personal=True)  # (adapter, chat, thread)
 PENDING = Log("inbox", "pending", Message, personal=True)  # (agent, partition, adapter, chat, thread, sender)
 FATES = Table("inbox", "fates", Fate)  # (agent, adapter, chat, message)
@@ -64,19 +72,24 @@ class StoredInbox:
         self._watchers: dict[str, Callable[[Lane], None]] = {}
 
     async def accept(self, events: Sequence[tuple[str, Inbound]]) -> None:
-        """Commit 1. A duplicate fails its batch's condition, and is dropped."""
+        """Commit 1. Of duplicates that come together, all but the first fail their batch's condition."""
         batches = []
         for subject, event in events:
             adapter = subject.split(".")[1]
             if agents := [agent.id for agent in self.agents if {adapter, self.instance.id} <= {*agent.plugins}]:
-                batches.append(self._admission(_message(adapter, event, self.clock.now()), agents))
+                message = _message(adapter, event, self.clock.now())
+                seen = await self.store.get(SEEN, _identity(message.chat, message.id))
+                # QQ's ids are 32-bit hashes, so in a busy group two people's messages come to share one.
+                if not seen or seen.value.sender_id not in ("", message.sender.id):
+                    batches.append(self._admission(message, agents, seen.version if seen else ABSENT))
             else:
                 self.instance.log.warning("dropped a message: no agent lists its adapter", extra={"adapter": adapter})
-        await self.store.commit_each(batches)
+        if batches:
+            await self.store.commit_each(batches)
 
-    def _admission(self, message: Message, agents: list[str]) -> Batch:
+    def _admission(self, message: Message, agents: list[str], seen: int) -> Batch:
         batch = Batch()
-        batch.expect(SEEN, _identity(message.chat, message.id), ABSENT)
+        batch.expect(SEEN, _identity(message.chat, message.id), seen)
         if excess := self._excess(message):
             self.instance.log.warning("refused a message", extra={"chat": message.chat.id, "reason": excess})
             self._record(batch, replace(message, segments=()), message.provenance)
@@ -94,7 +107,9 @@ class StoredInbox:
 
     def _record(self, batch: Batch, message: Message, provenance: Provenance) -> None:
         keep = self.config.keep_days
-        batch.put(SEEN, _identity(message.chat, message.id), message.agent, expires=self._forget_at())
+        batch.put(
+            SEEN, _identity(message.chat, message.id), Seen(message.sender.id, message.agent), expires=self._forget_at()
+        )
         expires = keep and message.received + keep * DAY
         batch.append(SAID, message.chat.key, message, provenance=provenance, expires=expires)
 
@@ -164,7 +179,7 @@ class StoredInbox:
     def note_sent(self, batch: Batch, part: Part, message_id: str) -> None:
         # The id is marked as seen, so a platform that echoes our own messages delivers a duplicate.
         if part.draft:
-            batch.put(SEEN, _identity(part.chat, message_id), part.agent, expires=self._forget_at())
+            batch.put(SEEN, _identity(part.chat, message_id), Seen(agent=part.agent), expires=self._forget_at())
             return
         now = self.clock.now()
         message = Message(
@@ -182,7 +197,7 @@ class StoredInbox:
 
     async def author(self, chat: Chat, message_id: str) -> str | None:
         found = await self.store.get(SEEN, _identity(chat, message_id))
-        return found.value or None if found else None
+        return found.value.agent or None if found else None
 
     def _queue(self, lane: Lane) -> Key:
         return lane.agent, self.leases.partition(lane.chat), *lane.chat.key, lane.sender_id
