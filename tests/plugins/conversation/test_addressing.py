@@ -1,0 +1,76 @@
+import pytest
+from bots import AT_ONCE, fate_of, prompt_text
+
+from hubbub.contrib.testing import open_bot
+from hubbub.schemas import Mention, Quote, Text
+
+TWO = (
+    AT_ONCE
+    + """
+[agents.bot]
+extends = "standard"
+instructions = "You are the first."
+plugins = ["model", "chat"]
+[agents.sage]
+extends = "bot"
+instructions = "You are the sage."
+names = ["Sage", "智者"]
+"""
+)
+
+
+async def test_a_burst_becomes_one_bundle_after_the_quiet_window(mock_clock):
+    async with open_bot("[plugins.bundler]\nquiet_seconds = 2") as bot:
+        for text, mention in (("so", False), ("about the trip", True), ("which train", False)):
+            await bot.say(text, group="g", mention=mention)
+            await bot.advance(1.9)
+        assert not bot.model.requests
+        await bot.advance(0.2)
+        (request,) = bot.model.requests
+        assert request.messages[-1].content.count("[user (id user)]") == 3
+
+
+@pytest.mark.parametrize("cap", ["max_messages = 4", "max_seconds = 3.5"])
+async def test_an_endless_burst_is_cut(mock_clock, cap):
+    async with open_bot(f"[plugins.bundler]\n{cap}") as bot:
+        for number in range(8):
+            await bot.say(str(number))
+            await bot.advance(1)
+        await bot.advance(5)
+        assert [request.messages[-1].content.split() for request in bot.model.requests] == [[*"0123"], [*"4567"]]
+
+
+async def test_in_a_group_only_a_mention_a_name_or_a_quote_gets_a_reply(mock_clock):
+    async with open_bot(AT_ONCE) as bot:
+        await bot.ask("hello", group="g")
+        reasons = {
+            "not_addressed": ["the bot is slow", "bottle?", [Mention("7"), Text("hi")], [Quote("m1"), Text("yes")]],
+            "completed": ["Bot, hello", "hello @bot", [Quote(bot.chat.sent[0].id), Text("why?")]],
+        }
+        for reason, contents in reasons.items():
+            for content in contents:
+                assert (await fate_of(bot, await bot.say(content, group="g"))).reason == reason, content
+
+
+async def test_replies_to_one_sender_are_limited_across_chats_and_restarts(mock_clock):
+    async with open_bot(AT_ONCE + "[plugins.reply_policy]\nmax_replies_per_minute = 2") as bot:
+        await bot.ask("one")
+        await bot.ask("two", group="g")
+        await bot.restart()
+        assert (await fate_of(bot, await bot.say("three"))).reason == "rate_limited"
+        assert await bot.ask("hi", sender="other")
+        await bot.advance(61)
+        assert await bot.ask("four") == "echo: four"
+
+
+async def test_of_two_agents_the_first_answers_unless_the_other_is_named_or_quoted(mock_clock):
+    async with open_bot(TWO) as bot:
+        bot.model.otherwise = lambda request: request.messages[0].content.splitlines()[0]
+        assert await bot.ask("hello", group="g") == "You are the first."
+        assert await bot.ask("智者，你好", group="g", mention=False) == "You are the sage."
+        assert await bot.ask([Quote(bot.chat.sent[-1].id), Text("why?")], group="g") == "You are the sage."
+        assert await bot.ask("in private") == "You are the first."
+        assert await bot.ask("/stop", group="g") == "Stopped."
+        await bot.advance(30)
+        assert len(bot.chat.sent) == 5
+        assert "[bot (agent)]: You are the first." in prompt_text(bot.model.requests[1])

@@ -1,0 +1,36 @@
+"""Shorthands for tests that talk to a whole bot."""
+
+from hubbub.contrib.testing import FakeChat
+from hubbub.schemas import Capabilities, Chat, Inbox, Journal
+
+AT_ONCE = """
+[plugins.bundler]
+quiet_seconds = 0
+[plugins.send_queue]
+min_interval_seconds = 0
+"""
+OPEN = AT_ONCE + '[plugins.sandbox]\ndefault = "allow"\n'
+
+
+def editing_chat():
+    return FakeChat(Capabilities(operations=("send", "edit", "delete"), edit_interval_seconds=1))
+
+
+def chat_of(event):
+    return Chat(adapter="chat", id=event.chat_id, thread=event.thread, private=event.private)
+
+
+async def fate_of(bot, event, agent="bot"):
+    return await (await bot.app.get(Inbox, agent)).fate(agent, chat_of(event), event.message_id)
+
+
+async def result_of(bot, event):
+    return await (await bot.app.get(Journal)).result((await fate_of(bot, event)).turn_id)
+
+
+def prompt_text(request):
+    return "\n".join(message.content for message in request.messages)
+
+
+def tool_results(request):
+    return [message.content for message in request.messages if message.role == "tool"]
