@@ -1,0 +1,112 @@
+"""The public surface, as lines of text. `python tests/support/surface.py` rewrites the files made from it."""
+
+import dataclasses
+import inspect
+import json
+import re
+from importlib import import_module
+from importlib.metadata import distribution
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+import pydantic
+
+from hubbub import schemas
+from hubbub.kernel.config import Document, InstanceKeys
+from hubbub.kernel.hooks import Hooks
+
+ROOT = Path(__file__).parents[2]
+MODULES = ("hubbub.kernel", "hubbub.kernel.cli", "hubbub.schemas", "hubbub.contrib.testing")
+WIRE = (schemas.Inbound, schemas.SendRequest, schemas.Receipt, schemas.AdapterStatus)
+
+
+def entry_points(group):
+    return sorted(distribution("hubbub").entry_points.select(group=group), key=lambda point: point.name)
+
+
+def show(default):
+    return re.sub(r"<.*>", "…", repr(default))
+
+
+def parameters(function):
+    """Names, kinds and defaults: what a call depends on. Annotations print differently in each Python."""
+    signature = inspect.signature(function)
+    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    text = str(signature.replace(parameters=bare, return_annotation=signature.empty))
+    return re.sub(r"<[^>]*>", "…", text) + " async" * inspect.iscoroutinefunction(function)
+
+
+def members(name, kind):
+    if issubclass(kind, msgspec.Struct):
+        for field in msgspec.structs.fields(kind):
+            made = field.default_factory is not msgspec.NODEFAULT
+            yield f"{name}.{field.name}" + ("" if field.required else " = " + ("…" if made else show(field.default)))
+    elif dataclasses.is_dataclass(kind) or ("__init__" in vars(kind) and not getattr(kind, "_is_protocol", False)):
+        yield f"{name}{parameters(kind)}"
+    for member, value in vars(kind).items():
+        if not member.startswith("_"):
+            if isinstance(value, property):
+                yield f"{name}.{member}"
+            elif inspect.isfunction(value := getattr(value, "__func__", value)):
+                yield f"{name}.{member}{parameters(value)}"
+
+
+def api():
+    for module in map(import_module, MODULES):
+        for name in sorted(module.__all__):
+            value, full = getattr(module, name), f"{module.__name__}.{name}"
+            yield full + (parameters(value) if inspect.isfunction(value) else "")
+            if isinstance(value, type):
+                yield from members(full, value)
+    yield from members("hook", Hooks)
+
+
+def keys(path, model):
+    for name, field in model.model_fields.items():
+        nested = list(models_in(field.annotation))
+        default = "" if field.is_required() or field.default_factory or nested else f" = {show(field.default)}"
+        yield f"{path}{name}{default}"
+        for inner in nested:
+            yield from keys(f"{path}{name}.", inner)
+
+
+def models_in(annotation):
+    if inspect.isclass(annotation) and not get_args(annotation) and issubclass(annotation, pydantic.BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from models_in(argument)
+
+
+def config():
+    yield from keys("", Document)
+    yield from keys("plugins.", InstanceKeys)
+    for point in entry_points("hubbub.plugins"):
+        manifest = getattr(point.load(), "manifest", None)
+        yield f"plugins.{point.name}"
+        yield from keys(f"plugins.{point.name}.", manifest().config) if manifest else ()
+
+
+def commands():
+    for point in entry_points("hubbub.commands"):
+        yield from (f"hubbub {point.name} {'/'.join(parameter.opts)}" for parameter in point.load().params)
+    for point in entry_points("hubbub.plugins"):
+        yield from (f"chat /{command.name}" for command in getattr(point.load(), "commands", list)())
+    for point in entry_points("hubbub.presets"):
+        yield from (f"preset {point.name} {name}" for name in point.load().plugins)
+
+
+def generated():
+    """Each generated file, with what it should hold."""
+    lines = [*api(), *(f"config {key}" for key in config()), *commands()]
+    files = {ROOT / "tests" / "surface.txt": "\n".join(lines) + "\n"}
+    for event in WIRE:
+        schema = json.dumps(msgspec.json.schema(event), indent=2, ensure_ascii=False)
+        files[ROOT / "schemas" / "json" / f"{event.__name__}.json"] = schema + "\n"
+    return files
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, "utf-8")
