@@ -1,9 +1,9 @@
 """The contracts between plugins: events, records and service Protocols. Import them from here."""
 
-from hubbub.schemas.adapter import AdapterStatus, Capabilities, Inbound, Operation, Receipt, SendRequest
+from hubbub.schemas.adapter import AdapterStatus, Capabilities, Inbound, Receipt, SendRequest
 from hubbub.schemas.batch import ABSENT, Batch, Key, Log, Namespace, Table, Write
 from hubbub.schemas.bus import Bus, BusRejected, BusTimeout, BusUnavailable
-from hubbub.schemas.chat import Chat, Message, MessageKind, Origin, Sender
+from hubbub.schemas.chat import Chat, Message, Origin, Sender
 from hubbub.schemas.codec import decode, encode, well_formed
 from hubbub.schemas.commands import CommandCall
 from hubbub.schemas.conversation import (
@@ -108,7 +108,6 @@ __all__ = [
     "Log",
     "Mention",
     "Message",
-    "MessageKind",
     "MessageSettled",
     "Model",
     "ModelCall",
@@ -119,7 +118,6 @@ __all__ = [
     "ModelResponse",
     "ModelUnavailable",
     "Namespace",
-    "Operation",
     "Origin",
     "Outbox",
     "Outcome",

@@ -4,11 +4,10 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from hubbub.schemas.chat import MessageKind, Sender
+from hubbub.schemas.chat import Sender
 from hubbub.schemas.events import Event, Value
 from hubbub.schemas.segments import Segment
 
-Operation = Literal["send", "edit", "delete", "react"]
 _Id = Annotated[str, msgspec.Meta(min_length=1, max_length=512)]
 
 
@@ -22,7 +21,8 @@ class Inbound(Event, frozen=True, kw_only=True):
     segments: tuple[Segment, ...] = ()
     thread: str = ""
     private: bool = False
-    kind: MessageKind = "message"
+    kind: str = "message"
+    """Or `edit` or `recall`. Any other kind is recorded, and starts no turn."""
     target_id: str = ""
     """The message that an edit or a recall applies to."""
     bot_id: str = ""
@@ -42,7 +42,8 @@ class SendRequest(Event, frozen=True, kw_only=True):
     chat_id: str
     thread: str = ""
     private: bool = False
-    operation: Operation = "send"
+    operation: str = "send"
+    """Or `edit`, `delete` or `react`. An adapter rejects one that it has not declared."""
     segments: tuple[Segment, ...] = ()
     target_id: str = ""
     """The platform's id of the message to edit, delete or react to."""
@@ -64,7 +65,7 @@ class Receipt(Event, frozen=True, kw_only=True):
 
 
 class Capabilities(Value, frozen=True, kw_only=True):
-    operations: tuple[Operation, ...] = ("send",)
+    operations: tuple[str, ...] = ("send",)
     edit_interval_seconds: float | None = None
     """Replies are streamed as edits this far apart. None: they are sent whole."""
     private_drafts: bool = False

@@ -47,7 +47,7 @@ class Log(_Collection[T]):
 
 
 class Write(msgspec.Struct, frozen=True):
-    """One staged change, as a store reads it. With no `data` it is a removal."""
+    """One staged change, as a store reads it. No `data` is a removal, and no `position` in a log an append."""
 
     collection: Table[Any] | Log[Any]
     key: Key
@@ -86,6 +86,18 @@ class Batch:
         self, log: Log[T], key: Key, value: T, *, provenance: Provenance | None = None, expires: float | None = None
     ) -> None:
         self._stage(Write(log, key, encode(value), 0, provenance, None, expires))
+
+    def rewrite(
+        self,
+        log: Log[T],
+        key: Key,
+        position: int,
+        value: T,
+        *,
+        provenance: Provenance | None = None,
+        expires: float | None = None,
+    ) -> None:
+        self._stage(Write(log, key, encode(value), position, provenance, None, expires))
 
     def remove(self, log: Log[Any], key: Key, position: int) -> None:
         self._stage(Write(log, key, position=position))

@@ -7,7 +7,6 @@ from hubbub.schemas.scopes import Audience, Provenance, Scope
 from hubbub.schemas.segments import Segment, plain_text
 
 Origin = Literal["message", "schedule", "task"]
-MessageKind = Literal["message", "edit", "recall"]
 
 
 class Chat(Value, frozen=True, kw_only=True):
@@ -40,7 +39,8 @@ class Message(Value, frozen=True, kw_only=True):
     chat: Chat
     sender: Sender
     segments: tuple[Segment, ...] = ()
-    kind: MessageKind = "message"
+    kind: str = "message"
+    """Or `edit` or `recall`. Any other kind is recorded, and starts no turn."""
     target_id: str = ""
     """The message that an edit or a recall applies to."""
     bot_id: str = ""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Literal, Protocol
 
-from hubbub.schemas.adapter import Capabilities, Operation, Receipt
+from hubbub.schemas.adapter import Capabilities, Receipt
 from hubbub.schemas.batch import Batch
 from hubbub.schemas.chat import Chat, Message
 from hubbub.schemas.events import Event, Value
@@ -18,6 +18,10 @@ class Lane(Value, frozen=True):
     agent: str
     chat: Chat
     sender_id: str
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.agent, *self.chat.key, self.sender_id
 
 
 class Fate(Value, frozen=True, kw_only=True):
@@ -46,7 +50,7 @@ class Part(Value, frozen=True, kw_only=True):
     chat: Chat
     provenance: Provenance
     segments: tuple[Segment, ...] = ()
-    operation: Operation = "send"
+    operation: str = "send"
     target_id: str = ""
     """The platform's id of the message to edit, delete or react to."""
     target_part: str = ""
@@ -79,6 +83,12 @@ class Inbox(Protocol):
 
     def settle(self, batch: Batch, agent: str, message: Message, fate: Fate) -> None:
         """Be done with a message."""
+
+    def amend(self, batch: Batch, agent: str, message: Message) -> None:
+        """Change a pending message, which keeps its place."""
+
+    def redact(self, batch: Batch, message: Message) -> None:
+        """Change how a message stands in what was said. With no segments, it is taken out."""
 
     async def fate(self, agent: str, chat: Chat, message_id: str) -> Fate | None: ...
 
@@ -118,8 +128,8 @@ class Outbox(Protocol):
     def stage(self, batch: Batch, part: Part) -> None:
         """Send a part once the batch commits, after the chat's earlier parts."""
 
-    async def revise(self, edit: Part) -> bool:
-        """Try once to edit a draft, and store nothing. False if it did not go out."""
+    async def revise(self, edit: Part) -> Receipt:
+        """Try once to edit a draft, and store nothing."""
 
     async def flush(self, chat: Chat) -> None:
         """Wait until nothing is queued for a chat."""

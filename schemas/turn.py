@@ -104,7 +104,8 @@ class Turn(Protocol):
     def effect(self, *, idempotent: bool = False) -> AbstractAsyncContextManager[None]:
         """Within a step, store that it starts to act on the world.
 
-        Raises `OutcomeUnknown` if it had started before, unless it is `idempotent`.
+        Raises `OutcomeUnknown` if it had started before, unless it is `idempotent`. If the block
+        raises, what it staged in `batch` is dropped.
         """
 
     async def now(self, name: str) -> float:

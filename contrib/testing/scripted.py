@@ -28,6 +28,10 @@ def call(name: str, /, **arguments: object) -> ToolCall:
     return ToolCall(id=f"call_{new_id()}", name=name, arguments=encode(arguments).decode())
 
 
+def _echo(request: ModelRequest) -> str:
+    return f"echo: {request.messages[-1].content.removesuffix('</context>').splitlines()[-1]}"
+
+
 class ScriptedModel:
     """Takes one step for each request, and with none left, answers `echo: ` and the last line that it was sent.
 
@@ -38,7 +42,7 @@ class ScriptedModel:
     def __init__(self) -> None:
         self.profile = ModelProfile(context_tokens=32_768, answer_tokens=4096)
         self.requests: list[ModelRequest] = []
-        self.otherwise: object = lambda request: f"echo: {request.messages[-1].content.splitlines()[-1]}"
+        self.otherwise: object = _echo
         self._steps: deque[object] = deque()
 
     def script(self, *steps: object) -> None:

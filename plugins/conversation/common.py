@@ -1,5 +1,6 @@
 """What the plugins on a message's way share: working under a lease, storing with patience, and erasing."""
 
+import itertools
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import Any
 import trio
 
 from hubbub.kernel import backoff
-from hubbub.schemas import Batch, Key, Lease, Leases, Log, Store, StoreError, Table
+from hubbub.schemas import Batch, Conflict, Key, Lease, Leases, Log, Store, StoreError, Table
 
 DAY = 86_400
 GRACE_SECONDS = 3
@@ -30,12 +31,35 @@ async def commit_patiently(store: Store, batch: Batch, *, durable: bool = True) 
             await trio.sleep(backoff(failures, most=5))
 
 
+async def keep_trying(work: Callable[[], Awaitable[None]], log: logging.Logger, what: str) -> None:
+    """One lane or chat that fails starts again from the store, and harms no other."""
+    for failures in itertools.count(1):
+        try:
+            return await work()
+        except Conflict:
+            log.warning("%s met a conflict; trying again", what)
+        except Exception:
+            log.exception("%s failed; trying again", what)
+        await trio.sleep(backoff(failures, most=60))
+
+
 async def all_keys(store: Store, queue: Log[Any], prefix: Key) -> AsyncIterator[Key]:
     after = None
     while page := await store.keys(queue, prefix, after=after, limit=1000):
         for key in page:
             yield key
         after = page[-1]
+
+
+async def within_rate(
+    store: Store, batch: Batch, table: Table[tuple[float, ...]], key: Key, now: float, most: int
+) -> bool:
+    """Count one more in the last minute, unless there are `most` already."""
+    stored = await store.get(table, key)
+    times = [time for time in stored.value if time > now - 60] if stored else []
+    if len(times) < most:
+        batch.put(table, key, (*times, now), expires=now + 60)
+    return len(times) < most
 
 
 @dataclass(frozen=True)

@@ -35,18 +35,11 @@ from hubbub.schemas import (
     Sender,
     Store,
     Table,
-    Value,
 )
 
-
-class Seen(Value, frozen=True):
-    sender_id: str = ""
-    agent: str = ""
-    """The agent that wrote it, if one of ours did."""
-
-
 NAMESPACE = Namespace("inbox")
-SEEN = Table("inbox", "seen", Seen)  # (adapter, chat, message)
+SEEN = Table("inbox", "seen", bool)  # (adapter, chat, message, sender): QQ's ids are hashes, and do collide
+OURS = Table("inbox", "ours", str)  # (adapter, chat, message): the agent that wrote it
 SAID = Log("inbox", "said", Message, personal=True)  # (adapter, chat, thread)
 PENDING = Log("inbox", "pending", Message, personal=True)  # (agent, partition, adapter, chat, thread, sender)
 FATES = Table("inbox", "fates", Fate)  # (agent, adapter, chat, message)
@@ -72,24 +65,23 @@ class StoredInbox:
         self._watchers: dict[str, Callable[[Lane], None]] = {}
 
     async def accept(self, events: Sequence[tuple[str, Inbound]]) -> None:
-        """Commit 1. Of duplicates that come together, all but the first fail their batch's condition."""
+        """Commit 1. A duplicate fails its batch's condition, and an echo of our own output gets no batch."""
         batches = []
         for subject, event in events:
             adapter = subject.split(".")[1]
             if agents := [agent.id for agent in self.agents if {adapter, self.instance.id} <= {*agent.plugins}]:
                 message = _message(adapter, event, self.clock.now())
-                seen = await self.store.get(SEEN, _identity(message.chat, message.id))
-                # QQ's ids are 32-bit hashes, so in a busy group two people's messages come to share one.
-                if not seen or seen.value.sender_id not in ("", message.sender.id):
-                    batches.append(self._admission(message, agents, seen.version if seen else ABSENT))
+                if event.bot_id not in ("", event.sender.id) or not await self.author(message.chat, message.id):
+                    batches.append(self._admission(message, agents))
             else:
                 self.instance.log.warning("dropped a message: no agent lists its adapter", extra={"adapter": adapter})
         if batches:
             await self.store.commit_each(batches)
 
-    def _admission(self, message: Message, agents: list[str], seen: int) -> Batch:
+    def _admission(self, message: Message, agents: list[str]) -> Batch:
         batch = Batch()
-        batch.expect(SEEN, _identity(message.chat, message.id), seen)
+        batch.expect(SEEN, key := (*_identity(message.chat, message.id), message.sender.id), ABSENT)
+        batch.put(SEEN, key, True, expires=self._forget_at())
         if excess := self._excess(message):
             self.instance.log.warning("refused a message", extra={"chat": message.chat.id, "reason": excess})
             self._record(batch, replace(message, segments=()), message.provenance)
@@ -106,12 +98,10 @@ class StoredInbox:
         return f"the text has {size:,} bytes, and the inbox's max_text_bytes is {limit:,}" if size > limit else ""
 
     def _record(self, batch: Batch, message: Message, provenance: Provenance) -> None:
-        keep = self.config.keep_days
-        batch.put(
-            SEEN, _identity(message.chat, message.id), Seen(message.sender.id, message.agent), expires=self._forget_at()
-        )
-        expires = keep and message.received + keep * DAY
-        batch.append(SAID, message.chat.key, message, provenance=provenance, expires=expires)
+        batch.append(SAID, message.chat.key, message, provenance=provenance, expires=self._expiry(message))
+
+    def _expiry(self, message: Message) -> float | None:
+        return self.config.keep_days and message.received + self.config.keep_days * DAY
 
     @contextmanager
     def watch(self, agent: str, wake: Callable[[Lane], None]) -> Iterator[None]:
@@ -146,6 +136,17 @@ class StoredInbox:
         batch.remove(PENDING, self._queue(Lane(agent, message.chat, message.sender.id)), message.position)
         self._note_fate(batch, agent, message, fate)
 
+    def amend(self, batch: Batch, agent: str, message: Message) -> None:
+        queue = self._queue(Lane(agent, message.chat, message.sender.id))
+        batch.rewrite(PENDING, queue, message.position, message, provenance=message.provenance)
+
+    def redact(self, batch: Batch, message: Message) -> None:
+        key, position = message.chat.key, message.position
+        if message.segments:
+            batch.rewrite(SAID, key, position, message, provenance=message.provenance, expires=self._expiry(message))
+        else:
+            batch.remove(SAID, key, position)
+
     def _note_fate(self, batch: Batch, agent: str, message: Message, fate: Fate) -> None:
         batch.put(FATES, (agent, *_identity(message.chat, message.id)), fate, expires=self._forget_at())
         event = MessageSettled(
@@ -172,14 +173,17 @@ class StoredInbox:
                 standing[message.id] = message
             elif target and message.kind == "recall":
                 del standing[target.id]
-            elif target and (target.sender.id, target.agent) == (message.sender.id, message.agent):
+            elif (
+                target
+                and message.kind == "edit"
+                and (target.sender.id, target.agent) == (message.sender.id, message.agent)
+            ):
                 standing[target.id] = replace(target, segments=message.segments)
         return list(standing.values())
 
     def note_sent(self, batch: Batch, part: Part, message_id: str) -> None:
-        # The id is marked as seen, so a platform that echoes our own messages delivers a duplicate.
+        batch.put(OURS, _identity(part.chat, message_id), part.agent, expires=self._forget_at())
         if part.draft:
-            batch.put(SEEN, _identity(part.chat, message_id), Seen(agent=part.agent), expires=self._forget_at())
             return
         now = self.clock.now()
         message = Message(
@@ -196,8 +200,8 @@ class StoredInbox:
         self._record(batch, message, part.provenance)
 
     async def author(self, chat: Chat, message_id: str) -> str | None:
-        found = await self.store.get(SEEN, _identity(chat, message_id))
-        return found.value.agent or None if found else None
+        found = await self.store.get(OURS, _identity(chat, message_id))
+        return found.value if found else None
 
     def _queue(self, lane: Lane) -> Key:
         return lane.agent, self.leases.partition(lane.chat), *lane.chat.key, lane.sender_id

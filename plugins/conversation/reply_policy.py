@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pydantic import PositiveInt
 
 from hubbub.kernel import Agent, Manifest, Settings, hookimpl
+from hubbub.plugins.conversation.common import within_rate
 from hubbub.schemas import Batch, Clock, Inbox, Mention, Message, Namespace, Quote, ReplyPolicy, Store, Table, Verdict
 
 NAMESPACE = Namespace("reply_policy")
@@ -36,13 +37,9 @@ class Policy:
         verdict, last = await self._addressee(bundle), bundle[-1]
         if not verdict.reply or (last.standalone and "owner" in self.agent.roles_of(last)):
             return verdict
-        now, key = self.clock.now(), (self.agent.id, last.user)
-        stored = await self.store.get(REPLIES, key)
-        times = [time for time in stored.value if time > now - 60] if stored else []
-        if len(times) >= self.config.max_replies_per_minute:
-            return Verdict(reply=False, reason="rate_limited")
-        batch.put(REPLIES, key, (*times, now), expires=now + 60)
-        return verdict
+        key, most = (self.agent.id, last.user), self.config.max_replies_per_minute
+        allowed = await within_rate(self.store, batch, REPLIES, key, self.clock.now(), most)
+        return verdict if allowed else Verdict(reply=False, reason="rate_limited")
 
     async def _addressee(self, bundle: Sequence[Message]) -> Verdict:
         """Agents on one adapter share an account, so a name or a quote picks one, and else the first answers."""

@@ -33,4 +33,4 @@ def prompt_text(request):
 
 
 def tool_results(request):
-    return [message.content for message in request.messages if message.role == "tool"]
+    return ["\n".join(message.content.split("\n")[1:-1]) for message in request.messages if message.role == "tool"]

@@ -54,6 +54,8 @@ class Courier:
         try:
             extensions = self._extensions.get(part.agent)  # it may have left the config since it spoke
             receipt = await (extensions.through(SEND, part, self._request) if extensions else self._request(part))
+            if not isinstance(receipt, Receipt):
+                raise TypeError(f"it returned {receipt!r}, and no Receipt")
         except Denied as denial:
             receipt = Receipt(status="rejected", reason=str(denial))
         except Exception as error:

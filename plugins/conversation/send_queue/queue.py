@@ -1,7 +1,6 @@
 """The queue is the store: a chat's worker reads its oldest part, sends it, and commits the receipt."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -9,7 +8,7 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Instance, backoff
-from hubbub.plugins.conversation.common import DAY, Shift, Shifts, all_keys, commit_patiently
+from hubbub.plugins.conversation.common import DAY, Shift, Shifts, all_keys, commit_patiently, keep_trying
 from hubbub.plugins.conversation.send_queue.courier import Courier
 from hubbub.plugins.conversation.send_queue.records import DEAD, QUEUE, SENT, DeadLetter, Queued
 from hubbub.plugins.conversation.send_queue.settings import Config
@@ -19,7 +18,6 @@ from hubbub.schemas import (
     Capabilities,
     Chat,
     Clock,
-    Conflict,
     Inbox,
     Key,
     Leases,
@@ -59,11 +57,10 @@ class SendQueue:
         batch.append(QUEUE, key, Queued(part, self.clock.now()), provenance=part.provenance)
         batch.after_commit(partial(self._wake, key))
 
-    async def revise(self, edit: Part) -> bool:
+    async def revise(self, edit: Part) -> Receipt:
         if not (draft := await self.store.get(SENT, (edit.target_part,))):
-            return False
-        receipt = await self.courier.attempt(replace(edit, id=f"{edit.id}/{new_id()}", target_id=draft.value))
-        return receipt.status == "sent"
+            return Receipt(status="retry", reason="the draft has not been sent yet")
+        return await self.courier.attempt(replace(edit, id=f"{edit.id}/{new_id()}", target_id=draft.value))
 
     async def flush(self, chat: Chat) -> None:
         if line := self._lines.get(self._key(chat)):
@@ -89,27 +86,29 @@ class SendQueue:
                 line.empty = trio.Event()
         elif shift := self._shifts.held.get(key[0]):
             line = self._lines[key] = _Line(shift)
-            shift.nursery.start_soon(self._work, key, line)
+            shift.nursery.start_soon(self._keep, key, line)
 
-    async def _work(self, key: Key, line: _Line) -> None:
+    async def _keep(self, key: Key, line: _Line) -> None:
         try:
-            with suppress(Conflict):  # the lease is lost, and its new holder goes on
-                while True:
-                    line.more = trio.Event()
-                    if head := await self.store.read(QUEUE, key, limit=1, audience=OPERATOR):
-                        batch = line.shift.batch()
-                        batch.remove(QUEUE, key, head[0].version)
-                        await self._deliver(head[0].value, line, batch)
-                    elif not line.more.is_set():
-                        line.empty.set()
-                        if line.free_at > trio.current_time():
-                            with trio.move_on_at(line.free_at):
-                                await line.more.wait()
-                        if not line.more.is_set():
-                            return
+            await keep_trying(partial(self._work, key, line), self.instance.log, "a chat's queue")
         finally:
             del self._lines[key]
             line.empty.set()
+
+    async def _work(self, key: Key, line: _Line) -> None:
+        while True:
+            line.more = trio.Event()
+            if head := await self.store.read(QUEUE, key, limit=1, audience=OPERATOR):
+                batch = line.shift.batch()
+                batch.remove(QUEUE, key, head[0].version)
+                await self._deliver(head[0].value, line, batch)
+            elif not line.more.is_set():
+                line.empty.set()
+                if line.free_at > trio.current_time():
+                    with trio.move_on_at(line.free_at):
+                        await line.more.wait()
+                if not line.more.is_set():
+                    return
 
     async def _deliver(self, queued: Queued, line: _Line, batch: Batch) -> None:
         """Try until the part is sent or given up, and then make commit 3."""

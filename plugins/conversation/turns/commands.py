@@ -4,10 +4,13 @@ from itertools import takewhile
 
 import trio
 
+from hubbub.plugins.conversation.common import within_rate
 from hubbub.plugins.conversation.turns.desk import Desk, Needs
-from hubbub.schemas import Batch, CommandCall, Denied, Fate, Mention, Message, Part, Text, well_formed
+from hubbub.plugins.conversation.turns.records import COMMANDS
+from hubbub.schemas import Batch, CommandCall, Conflict, Denied, Fate, Mention, Message, Part, Text, well_formed
 
 COMMAND_SECONDS = 30
+ANSWERS_PER_MINUTE = 10
 
 
 def command_in(message: Message, needs: Needs) -> tuple[str, str, list[str]] | None:
@@ -45,7 +48,9 @@ async def run_command(desk: Desk, message: Message, name: str, arguments: str, a
     except Exception:
         needs.instance.log.exception("a command failed", extra={"command": name})
         batch, answer, fate = Batch(), "That command failed.", Fate(status="failed", reason="error")
-    if answer:
+    key, now = (agent.id, message.user), needs.clock.now()
+    # Beyond the rate a command still works, but its answer would hold up everyone else's in the chat.
+    if answer and (message.standalone or await within_rate(needs.store, batch, COMMANDS, key, now, ANSWERS_PER_MINUTE)):
         part = Part(
             id=f"{agent.id}/{message.position}/{message.received}",
             agent=agent.id,
@@ -54,4 +59,7 @@ async def run_command(desk: Desk, message: Message, name: str, arguments: str, a
             segments=(Text(well_formed(str(answer))),),
         )
         needs.outbox.stage(batch, part)
-    await desk.commit(desk.settle(batch, [message], fate))
+    try:
+        await desk.commit(desk.settle(batch, [message], fate))
+    except Conflict:  # of the command's own making, or else this commit fails too
+        await desk.pass_over([message], Fate(status="failed", reason="conflict"))

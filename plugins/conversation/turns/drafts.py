@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 import trio
 from msgspec.structs import replace
 
-from hubbub.schemas import Capabilities, Outbox, Part, Text
+from hubbub.schemas import Capabilities, Outbox, Part, Receipt, Text
 
 EDIT_SECONDS = 5
 
@@ -34,9 +34,12 @@ class Draft:
         while True:
             edit = replace(first, operation="edit", target_part=first.id, segments=await self._next())
             # Shielded, so that no edit is still on its way when the final text goes out.
+            receipt = Receipt(status="unknown")
             with trio.move_on_after(EDIT_SECONDS, shield=True):
-                if not await self._outbox.revise(edit):
-                    self._changed.set()
+                receipt = await self._outbox.revise(edit)
+            if receipt.status == "retry":
+                self._changed.set()
+                await trio.sleep(max(receipt.retry_after, 0))
 
     async def _next(self) -> tuple[Text]:
         """The pause comes first, so a quick reply needs no draft at all."""

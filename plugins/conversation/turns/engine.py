@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import trio
 
-from hubbub.kernel import backoff
-from hubbub.plugins.conversation.common import Shifts
+from hubbub.plugins.conversation.common import Shifts, keep_trying
 from hubbub.plugins.conversation.turns.desk import Desk, Needs
 from hubbub.plugins.conversation.turns.lane import LaneWorker
 from hubbub.plugins.conversation.turns.records import OPEN, TIMERS, open_key
-from hubbub.schemas import Batch, Chat, HubbubError, Lane, Leases, Message
+from hubbub.schemas import Batch, Chat, HubbubError, Key, Lane, Leases, Message
 
 POLL_SECONDS = 1.0  # how soon a change made by another process is seen
 TIMER_PAGE = 1000
@@ -23,7 +22,7 @@ class Engine:
     def __post_init__(self) -> None:
         self._agent = self.needs.agent.id
         self._shifts = Shifts(self.leases)
-        self._workers: dict[Lane, LaneWorker] = {}
+        self._workers: dict[Key, LaneWorker] = {}
         self._recovered: set[str] = set()
         self._changed = trio.Event()  # a lane fell idle, or a partition was recovered
         self._timer_set = trio.Event()
@@ -42,7 +41,7 @@ class Engine:
     async def cancel(self, chat: Chat, sender_id: str, *, before: int | None = None) -> bool:
         lane = Lane(self._agent, chat, sender_id)
         self._wake(lane)
-        if not (worker := self._workers.get(lane)):
+        if not (worker := self._workers.get(lane.key)):
             raise HubbubError(f"this process does not serve the chat {chat.scope.id}")
         return await worker.stop(before)
 
@@ -50,7 +49,7 @@ class Engine:
         lane, partition = Lane(self._agent, chat, sender_id), self.leases.partition(chat)
         while True:
             changed = self._changed
-            if partition in self._recovered and lane not in self._workers:
+            if partition in self._recovered and lane.key not in self._workers:
                 opened = await self.needs.store.get(OPEN, open_key(lane, partition))
                 waits = await self.needs.waits.all(opened.value.waits) if opened else ()
                 if not opened or any(stored.value.until != "time" and not stored.value.over for stored in waits):
@@ -90,26 +89,27 @@ class Engine:
                 await self._timer_set.wait()
 
     def _wake(self, lane: Lane) -> None:
-        if worker := self._workers.get(lane):
+        if worker := self._workers.get(lane.key):
             worker.wake()
         elif shift := self._shifts.held.get(self.leases.partition(lane.chat)):
             desk = Desk(self.needs, shift, lane)
-            self._workers[lane] = LaneWorker(desk)
+            self._workers[lane.key] = LaneWorker(desk)
             shift.nursery.start_soon(self._keep, desk)
 
     async def _keep(self, desk: Desk) -> None:
-        """A lane that fails starts again from the store, and harms no other."""
-        lane, failures = desk.lane, 0
+        key = desk.lane.key
+
+        async def run() -> None:
+            try:
+                await self._workers[key].run()
+            except Exception:
+                self._workers[key] = LaneWorker(desk)
+                raise
+
         try:
-            while True:
-                try:
-                    return await self._workers[lane].run()
-                except Exception:
-                    self.needs.instance.log.exception("a lane failed; trying again", extra={"chat": lane.chat.id})
-                    self._workers[lane] = LaneWorker(desk)
-                    await trio.sleep(backoff(failures := failures + 1, most=60))
+            await keep_trying(run, self.needs.instance.log, "a lane")
         finally:
-            del self._workers[lane]
+            del self._workers[key]
             self._notify()
 
     def _notify(self) -> None:

@@ -7,10 +7,11 @@ from hubbub.plugins.conversation.turns import life
 from hubbub.plugins.conversation.turns.commands import command_in, run_command
 from hubbub.plugins.conversation.turns.desk import Desk
 from hubbub.plugins.conversation.turns.ledger import Ledger
-from hubbub.plugins.conversation.turns.records import OPEN, Open
+from hubbub.plugins.conversation.turns.records import OPEN, WAITS, Open, open_key
 from hubbub.plugins.conversation.turns.turn import RunningTurn
 from hubbub.schemas import (
     MESSAGE,
+    OPERATOR,
     Batch,
     Cut,
     Denied,
@@ -107,31 +108,56 @@ class LaneWorker:
         desk = self._desk
         try:
             admitted = await self._needs.extensions.through(MESSAGE, message, _as_it_is)
-            message = replace(message, segments=admitted.segments)
+            segments = tuple(admitted.segments)
         except Denied as denial:
-            return await desk.pass_over([message], Fate(status="silent", reason=f"denied: {denial}"))
+            self._needs.inbox.redact(batch := Batch(), replace(message, segments=()))
+            return await desk.pass_over([message], Fate(status="silent", reason=f"denied: {denial}"), batch)
         except Exception:
             self._needs.instance.log.exception("message middleware failed")
             return await desk.pass_over([message], Fate(status="failed", reason="error"))
+        if segments != message.segments:
+            message = replace(message, segments=segments)
+            if message.origin == "message":
+                self._needs.inbox.redact(batch := Batch(), message)
+                await desk.commit(batch, durable=False)
         if message.position <= self._cursor:
             pass  # it was stopped meanwhile
         elif message.kind != "message":
             await self._amend(message)
         elif found := command_in(message, self._needs):
             await run_command(desk, message, *found)
+        elif await self._answers_a_peer(message):
+            await desk.pass_over([message], Fate(status="silent", reason="for_another_agent"))
         elif len(self._waiting) >= self._needs.config.max_waiting:
             await desk.pass_over([message], Fate(status="failed", reason="too_many_waiting"))
         else:
             self._waiting.append(message)
 
+    async def _answers_a_peer(self, message: Message) -> bool:
+        """Whether another agent asked this sender a question, and takes or has taken this as the answer."""
+        needs, lane = self._needs, self._desk.lane
+        for peer in (peer.agent for peer in needs.peers if peer.agent.id != lane.agent):
+            opened = await needs.store.get(
+                OPEN, open_key(replace(lane, agent=peer.id), self._desk.shift.lease.partition)
+            )
+            for key in opened.value.waits if opened else ():
+                wait = await needs.store.get(WAITS, (peer.id, key), audience=OPERATOR)
+                if wait and wait.value.until == "answer" and wait.version < message.position:
+                    return True
+            if (fate := await needs.inbox.fate(peer.id, message.chat, message.id)) and fate.reason == "awaited":
+                return True
+        return False
+
     async def _amend(self, change: Message) -> None:
         """An edit or a recall changes a message that is still waiting. Otherwise it is only context."""
         batch = Batch()
-        if target := next((message for message in self._waiting if message.id == change.target_id), None):
+        target = next((message for message in self._waiting if message.id == change.target_id), None)
+        if target and change.kind == "edit":
+            edited = self._waiting[self._waiting.index(target)] = replace(target, segments=change.segments)
+            self._needs.inbox.amend(batch, self._desk.lane.agent, edited)
+        elif target and change.kind == "recall":
             self._waiting.remove(target)
-            self._desk.settle(batch, [target], Fate(status="cancelled", reason=change.kind))
-            if change.kind == "edit":
-                self._needs.inbox.enqueue(batch, self._desk.lane.agent, replace(target, segments=change.segments))
+            self._desk.settle(batch, [target], Fate(status="cancelled", reason="recall"))
         await self._desk.pass_over([change], Fate(status="silent", reason=change.kind), batch)
 
     # Working

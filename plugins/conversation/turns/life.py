@@ -69,15 +69,17 @@ async def _think(turn: RunningTurn) -> Outcome | None:
 async def _guarded(turn: RunningTurn) -> Outcome | None:
     needs = turn.desk.needs
     try:
-        return await needs.extensions.through(TURN, turn, needs.brain.think)
+        if isinstance(outcome := await needs.extensions.through(TURN, turn, needs.brain.think), Outcome):
+            return outcome
+        raise TypeError(f"the brain or its middleware returned {outcome!r}, and no Outcome")
     except Denied as denial:
         return Outcome(status="CANCELLED", reason="denied", error=str(denial))
     except (StoreError, Conflict):
         raise  # no fault of the turn's: it is tried again from its record
     except BaseException as error:
-        if is_suspension(error):
+        if is_suspension(error) and turn.ledger.waits:
             return None
-        if not isinstance(error, Exception):
+        if not isinstance(error, Exception) and not is_suspension(error):
             raise
         needs.instance.log.exception("a turn raised an exception", extra={"turn": turn.id})
         await turn.notify("failure", FAILURE_NOTICE, FAILURE_QUIET_SECONDS)

@@ -40,6 +40,7 @@ WAITS = Table("turns", "waits", Wait, personal=True)  # (agent, key)
 TIMERS = Table("turns", "timers", Lane)  # (agent, partition, key), due when its wait is over
 HISTORY = Log("turns", "history", HistoryEntry, personal=True)  # (agent, adapter, chat, thread)
 RESETS = Table("turns", "resets", float)  # as HISTORY; only what has a later position than its version counts
+COMMANDS = Table("turns", "commands", tuple[float, ...])  # (agent, user): when it last answered their commands
 NOTICES = Table("turns", "notices", float)  # (agent, adapter, chat, thread, topic): when it was last sent
 
 

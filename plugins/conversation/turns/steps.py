@@ -77,18 +77,20 @@ class Steps:
 
     @asynccontextmanager
     async def effect(self, idempotent: bool) -> AsyncIterator[None]:
-        if not (step := self.current.step):
+        frame = self.current
+        if not (step := frame.step):
             raise RuntimeError("an effect belongs inside a step")
         if step.path in self._interrupted and not idempotent:
             raise OutcomeUnknown(f"{step.path} was interrupted, and may or may not have finished")
         await self._desk.shift.permit()
         self._ledger.steps[step.path] = step
-        began = False
+        began, before = False, Batch().extend(frame.batch)
         try:
             await self._ledger.save("running")
             began = True
             yield
         except BaseException as error:
+            frame.batch = before
             if not began or is_suspension(error):  # nothing is in doubt: it runs again, up to its wait
                 del self._ledger.steps[step.path]
             raise

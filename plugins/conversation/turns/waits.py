@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from hubbub.kernel import Agent
 from hubbub.plugins.conversation.common import DAY
 from hubbub.plugins.conversation.turns.records import TIMERS, WAITS, Wait
-from hubbub.schemas import OPERATOR, Batch, Clock, Lane, Lease, Provenance, Store, Stored, encode
+from hubbub.schemas import ABSENT, OPERATOR, Batch, Clock, Lane, Lease, Provenance, Store, Stored, encode
 
 
 @dataclass
@@ -35,6 +35,7 @@ class Waits:
     def begin(self, batch: Batch, key: str, wait: Wait, provenance: Provenance, lease: Lease) -> None:
         # If a command is killed, nobody will ever clear its timers.
         expires = wait.deadline + DAY if lease.transient else None
+        batch.expect(WAITS, (self.agent.id, key), ABSENT)
         batch.put(WAITS, (self.agent.id, key), wait, provenance=provenance, expires=expires)
         batch.put(TIMERS, (self.agent.id, wait.partition, key), wait.lane, due=wait.deadline, expires=expires)
         batch.after_commit(self.on_begin)

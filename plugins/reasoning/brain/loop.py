@@ -66,7 +66,9 @@ class Loop(Brain):
         messages = [replace(response.message, tool_calls=tuple(map(_sendable, calls)))]
         for call in calls:
             result = await self.toolbox.use(turn, call, cut_off=response.truncated and call is calls[-1])
-            messages.append(ModelMessage(role="tool", content=result.content, tool_call_id=call.id))
+            messages.append(
+                ModelMessage(role="tool", content=prompt.fenced("tool", result.content), tool_call_id=call.id)
+            )
         return messages
 
     async def _prompt(self, turn: Turn, has_tools: bool) -> prompt.Prompt:

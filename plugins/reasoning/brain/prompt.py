@@ -11,7 +11,7 @@ MAX_NAME = 40
 MAX_CHATTER_TEXT = 300
 MAX_QUOTE = 2000
 
-_FENCE = re.compile(r"<(?=\s*/?\s*context\b)", re.IGNORECASE)
+_FENCE = re.compile(r"<(?=\s*+/?\s*+context\b)", re.IGNORECASE)
 _NOT_IN_A_NAME = re.compile(r"[\s\[\]()<>{}:：（）【】\x00-\x1f\u200b-\u200f\u202a-\u202e\u2066-\u2069]+")
 
 
@@ -52,7 +52,10 @@ def build(
     blocks = [fenced(source, text) for source, text in sources.items() if text]
     rules = [templates.system] * (in_group or has_tools or bool(data)) + [templates.group] * in_group
     history = [
-        (ModelMessage(role="user", content=_said(past.messages)), ModelMessage(role="assistant", content=past.reply))
+        (
+            ModelMessage(role="user", content=_recalled(past.messages)),
+            ModelMessage(role="assistant", content=past.reply),
+        )
         for past in context.history
     ]
     return Prompt("\n\n".join(filter(None, [*instructions, *rules])), history, "\n".join(blocks), _said(bundle))
@@ -70,6 +73,11 @@ def _said(bundle: Sequence[Message]) -> str:
     if bundle[0].chat.private:
         return "\n".join(_unfenced(_render(message)) for message in bundle)
     return "\n".join(_unfenced(_labelled(message)) for message in bundle)
+
+
+def _recalled(bundle: Sequence[Message]) -> str:
+    """In a group, whoever spoke earlier may have fewer rights than this turn's sender."""
+    return _said(bundle) if bundle[0].chat.private else fenced("earlier", _said(bundle))
 
 
 def _labelled(message: Message, limit: int | None = None) -> str:

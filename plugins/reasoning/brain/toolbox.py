@@ -77,17 +77,20 @@ class Toolbox:
     async def _run(self, request: ToolRequest) -> ToolResult:
         tool = request.tool
         await self._authorize(request)
-        async with request.turn.effect(idempotent=tool.idempotent):
-            try:
-                with trio.move_on_after(tool.timeout_seconds):
+        began = False
+        try:
+            async with request.turn.effect(idempotent=tool.idempotent):
+                began = True
+                with trio.fail_after(tool.timeout_seconds) as limit:
                     return ToolResult(content=_as_text(await tool.run(request.arguments, request.turn)))
-            except (Denied, OutcomeUnknown):
+        except Exception as error:
+            if not began or isinstance(error, Denied | OutcomeUnknown):
                 raise
-            except Exception as error:
-                self.instance.log.warning("a tool failed", extra={"tool": tool.spec.name}, exc_info=True)
-                return _error(f"The tool failed: {type(error).__name__}: {redact(str(error))}")
-        text = f"The tool timed out after {tool.timeout_seconds:g} s, and may or may not have taken effect."
-        return ToolResult(content=text, status="unknown")
+            if limit.cancelled_caught:
+                text = f"The tool timed out after {tool.timeout_seconds:g} s, and may or may not have taken effect."
+                return ToolResult(content=text, status="unknown")
+            self.instance.log.warning("a tool failed", extra={"tool": tool.spec.name}, exc_info=True)
+            return _error(f"The tool failed: {type(error).__name__}: {redact(str(error))}")
 
     async def _authorize(self, request: ToolRequest) -> None:
         """After all middleware, so that it judges the final request. A sandbox that fails denies."""

@@ -117,7 +117,7 @@ class Writer:
             if write.data is None:
                 self._db.execute(_DELETE, (*place, position))
                 continue
-            if isinstance(write.collection, Log):
+            if isinstance(write.collection, Log) and not position:
                 position = appended[place] = appended.get(place, revision - 1) + 1
             details = *pack_provenance(write.provenance), write.due, write.expires, write.data
             self._db.execute(_PUT, (*place, position, position or revision, *details))

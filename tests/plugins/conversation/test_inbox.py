@@ -1,8 +1,10 @@
 import pytest
 from bots import AT_ONCE, fate_of, prompt_text
+from msgspec.structs import replace
 
-from hubbub.contrib.testing import open_bot
-from hubbub.schemas import Bus, BusUnavailable, Inbound, Sender, Store, Text
+from hubbub.contrib.testing import open_bot, plugin
+from hubbub.kernel import middleware
+from hubbub.schemas import MESSAGE, Bus, BusUnavailable, Denied, Inbound, Sender, Store, Text
 
 
 async def test_p9_a_redelivered_message_gets_one_turn_even_after_a_restart(mock_clock):
@@ -18,7 +20,7 @@ async def test_p9_a_redelivered_message_gets_one_turn_even_after_a_restart(mock_
 
 async def test_another_senders_message_with_the_same_id_is_no_duplicate(mock_clock):
     async with open_bot(AT_ONCE) as bot:
-        for sender in ("101", "202", "202"):
+        for sender in ("101", "202", "101", "202"):
             await bot.say("hello", message_id="501", sender=sender, group="g", mention=True)
         assert len(bot.chat.sent) == 2
 
@@ -54,7 +56,7 @@ async def test_an_adapter_that_no_agent_lists_is_not_heard(mock_clock):
 async def test_our_own_output_is_no_trigger_when_the_platform_echoes_it(mock_clock):
     async with open_bot(AT_ONCE) as bot:
         await bot.ask("hello")
-        await bot.say("echo: hello", message_id=bot.chat.sent[0].id)
+        await bot.say("echo: hello", message_id=bot.chat.sent[0].id, bot_id="")
         await bot.say("said from another device", sender="bot", chat_id="user")
         await bot.advance(5)
         assert len(bot.model.requests) == 1
@@ -78,10 +80,11 @@ async def test_a_waiting_message_can_be_edited_or_recalled(mock_clock):
         bot.model.script([5, "first"])
         await bot.say("one")
         typo, regret = await bot.say("tow"), await bot.say("three")
+        await bot.say("four")
         await bot.say("two", kind="edit", target_id=typo.message_id)
         await bot.say("", kind="recall", target_id=regret.message_id)
         await bot.advance(20)
-        assert bot.chat.texts() == ["first", "echo: two"]
+        assert bot.chat.texts() == ["first", "echo: two", "echo: four"]
         assert (await fate_of(bot, regret)).status == "cancelled"
 
 
@@ -92,3 +95,27 @@ async def test_old_ids_and_messages_go_by_their_settings(mock_clock):
         await bot.ask("anything?", group="g")
         assert await fate_of(bot, old) is None
         assert "stale" not in prompt_text(bot.model.requests[0])
+
+
+async def test_an_event_of_another_kind_or_privacy_joins_its_lane_and_starts_nothing(mock_clock):
+    async with open_bot(AT_ONCE) as bot:
+        bot.model.script([5, "done"])
+        await bot.say("go")
+        await bot.say("", kind="poke", private=False)
+        await bot.advance(30)
+        assert bot.chat.texts() == ["done"]
+
+
+async def test_what_middleware_masks_or_denies_is_not_context_either(mock_clock):
+    @middleware(MESSAGE, "transform")
+    async def screen(message, call_next):
+        if message.sender.id == "troll":
+            raise Denied("blocked")
+        return await call_next(replace(message, segments=(Text(message.text.replace("4471", "***")),)))
+
+    async with open_bot(AT_ONCE, plugins={"x": plugin(middleware=[screen])}) as bot:
+        await bot.say("abuse", sender="troll", group="g")
+        await bot.say("pin 4471", sender="101", group="g")
+        await bot.ask("bot, hi", group="g")
+        seen = prompt_text(bot.model.requests[0])
+        assert ("pin ***" in seen, "4471" in seen, "abuse" in seen) == (True, False, False)

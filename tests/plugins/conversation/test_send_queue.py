@@ -127,3 +127,15 @@ async def test_send_middleware_sees_every_draft_and_edit(mock_clock):
         assert await bot.ask("tell") == "a *** and a *** or two"
         assert len(bot.chat.requests) == 3
         assert "secret" not in str(bot.chat.requests)
+
+
+async def test_edits_of_a_draft_honour_retry_after(mock_clock):
+    async with open_bot(AT_ONCE, chat=editing_chat()) as bot:
+        await bot.ask("hello")
+        bot.model.script(["more ", 1] * 40)
+        await bot.say("go")
+        await bot.advance(3)
+        before = len(bot.chat.requests)
+        bot.chat.receipts.append(Receipt(status="retry", retry_after=30))
+        await bot.advance(25)
+        assert len(bot.chat.requests) == before + 1

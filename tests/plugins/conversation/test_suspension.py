@@ -105,3 +105,43 @@ async def test_a_tool_that_a_shutdown_interrupts_runs_again_only_if_idempotent(
         await bot.reply()
         assert len(started) == runs
         assert tool_results(bot.model.requests[-1])[0].startswith(result)
+
+
+async def test_of_two_turns_that_wait_on_one_key_neither_hangs(mock_clock):
+    together = trio.Event()
+
+    @tool
+    async def hold(turn: Turn) -> object:
+        """Wait."""
+        await together.wait()
+        return await turn.wait("go", "shared", int, 60)
+
+    async with open_bot(OPEN, plugins={"x": plugin(tools=[hold])}) as bot:
+        bot.model.script(call("hold"), call("hold"))
+        for sender in "ab":
+            await bot.say("go", sender=sender)
+        together.set()
+        await bot.advance(100)
+        assert len(bot.chat.sent) == 2
+
+
+async def test_a_tool_that_fails_commits_none_of_its_writes(mock_clock):
+    @tool
+    async def move(turn: Turn) -> None:
+        """Move money."""
+        turn.batch.put(COUNTS, ("debit",), 1)
+        raise RuntimeError("before the credit")
+
+    async with open_bot(OPEN, plugins={"x": plugin(tools=[move])}) as bot:
+        bot.model.script(call("move"))
+        await bot.ask("go")
+        assert not await (await bot.app.get(Store)).get(COUNTS, ("debit",))
+
+
+async def test_the_answer_to_one_agents_question_is_no_message_for_another(mock_clock):
+    agents = '[agents.a]\nextends = "standard"\nplugins = ["model", "chat", "x"]\n[agents.beta]\nextends = "a"'
+    async with open_bot(OPEN + agents, plugins=TOOLS) as bot:
+        bot.model.script(call("confirm"))
+        await bot.say("beta, do it")
+        await bot.say("yes")
+        assert bot.chat.texts() == ["One moment.", "Are you sure?", "echo: yes"]

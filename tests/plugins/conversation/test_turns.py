@@ -8,6 +8,7 @@ from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import command, middleware, subscriber, tool
 from hubbub.schemas import (
     MESSAGE,
+    SEND,
     TURN,
     Batch,
     Chat,
@@ -228,3 +229,26 @@ async def test_ended_turns_go_after_keep_days(mock_clock):
         archive = await bot.app.get(TurnArchive)
         assert (await archive.get(turn_id), await archive.steps(turn_id)) == (None, [])
         assert not await (await bot.app.get(Turns)).cancel(chat_of(event), "user")
+
+
+@pytest.mark.parametrize("seam", [MESSAGE, TURN, SEND], ids=lambda seam: seam.name)
+async def test_middleware_that_returns_nothing_fails_only_its_own_work(mock_clock, seam):
+    calls = []
+
+    @middleware(seam, "transform")
+    async def forgetful(request, call_next):
+        calls.append(request.chat.id)
+        return None if request.chat.id == "bad" else await call_next(request)
+
+    async with open_bot(AT_ONCE, plugins={"x": plugin(middleware=[forgetful])}) as bot:
+        await bot.say("hi", sender="bad")
+        await bot.advance(60)
+        await bot.say("hi", sender="good")
+        assert (calls, bot.chat.texts("good")) == (["bad", "good"], ["echo: hi"])
+
+
+async def test_a_flood_of_commands_gets_few_answers(mock_clock):
+    async with open_bot(AT_ONCE) as bot:
+        for _ in range(30):
+            await bot.say("/help", group="g")
+        assert len(bot.chat.sent) == 10
