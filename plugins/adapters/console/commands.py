@@ -14,8 +14,14 @@ if TYPE_CHECKING:
 INTERRUPTED = 130
 
 
-def _load(options: Options) -> "App":
+def _load(options: Options, *, reads: bool) -> "App":
     """Whoever is at the terminal can edit the config, and so is an owner."""
+    from hubbub.schemas import InputError
+
+    if not sys.stdout:
+        raise InputError("standard output is closed. To discard it, redirect it to /dev/null.")
+    if reads and not sys.stdin:
+        raise InputError("standard input is closed, so there is nothing to read.")
     return options.load(enable=["console"], owners=["console:owner"])
 
 
@@ -30,7 +36,7 @@ def ask(options: Options, text: tuple[str, ...]) -> None:
     if not (task := " ".join(text).strip()):
         raise InputError("the task is empty. Give its text, or `-` to read tasks from standard input.")
     failed: list[str] = []
-    if not run_until_stopped(partial(run_tasks, _load(options), options, task, failed)):
+    if not run_until_stopped(partial(run_tasks, _load(options, reads=task == "-"), options, task, failed)):
         sys.exit(INTERRUPTED)
     sys.exit(bool(failed))
 
@@ -42,5 +48,6 @@ def chat(options: Options) -> None:
     from hubbub.plugins.adapters.console.conversation import converse
 
     failed: list[str] = []
-    run_until_stopped(partial(converse, _load(options), options, failed))
+    if not run_until_stopped(partial(converse, _load(options, reads=True), options, failed)):
+        sys.exit(INTERRUPTED)
     sys.exit(bool(failed) and not sys.stdin.isatty())

@@ -4,7 +4,10 @@ import codecs
 import os
 import sys
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from typing import TextIO, cast
 
 import trio
 
@@ -49,19 +52,22 @@ class Prompt:
 
         history.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._session = PromptSession[str]([("bold", "> ")], history=FileHistory(history))
+        self._leaving = False
 
     async def read(self) -> str | None:
         """None on Ctrl-D, and on Ctrl-C at an empty prompt."""
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._leave_when_cancelled)
-            line = await trio.to_thread.run_sync(self._ask)
-            nursery.cancel_scope.cancel()
+        self._leaving = False
+        with _printing_above():
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._leave_when_cancelled)
+                line = await trio.to_thread.run_sync(self._ask)
+                nursery.cancel_scope.cancel()
         return line
 
     def _ask(self) -> str | None:
         while True:
             try:
-                if line := self._session.prompt(handle_sigint=False).strip():
+                if line := self._session.prompt(handle_sigint=False, pre_run=self._leave_if_told).strip():
                     return well_formed(line)
             except EOFError:
                 return None
@@ -74,6 +80,41 @@ class Prompt:
         try:
             await trio.sleep_forever()
         finally:
-            app = self._session.app
-            if app.is_running and app.loop:
-                app.loop.call_soon_threadsafe(lambda: app.is_done or app.exit(exception=EOFError))
+            self._leaving = True
+            if loop := self._session.app.loop:
+                with suppress(RuntimeError):  # it has just closed
+                    loop.call_soon_threadsafe(self._leave_if_told)
+
+    def _leave_if_told(self) -> None:
+        app = self._session.app
+        if self._leaving and app.future and not app.is_done:
+            app.exit(exception=EOFError)
+
+
+@contextmanager
+def _printing_above() -> Iterator[None]:
+    """Late replies and log lines go above the prompt, and leave what is being typed whole."""
+    from prompt_toolkit.patch_stdout import StdoutProxy
+
+    with StdoutProxy(raw=True, sleep_between_writes=0.02) as proxy:
+        above = cast(TextIO, proxy)
+        with redirect_stdout(above), redirect_stderr(above if sys.stderr.isatty() else sys.stderr):
+            yield
+
+
+@contextmanager
+def without_echo() -> Iterator[None]:
+    """Keys that are typed ahead wait for the next prompt. Echoed, they would tear the reply as it is redrawn."""
+    if sys.platform == "win32":  # which echoes only while a program reads
+        yield
+        return
+    import termios
+
+    usual = termios.tcgetattr(sys.stdin)
+    flags = usual[3] & ~(termios.ECHO | termios.ECHONL)
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, [*usual[:3], flags, *usual[4:]])
+    try:
+        yield
+    finally:
+        with suppress(termios.error):  # the terminal may be gone
+            termios.tcsetattr(sys.stdin, termios.TCSANOW, usual)

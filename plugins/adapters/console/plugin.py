@@ -4,13 +4,28 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+import trio
+
 from hubbub.kernel import Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
-from hubbub.plugins.adapters.console.screen import Screen
-from hubbub.schemas import Bus, Capabilities, Chat, Clock, PhaseChanged, Receipt, Sender, SendRequest, plain_text
+from hubbub.plugins.adapters.console.screen import Screen, writing
+from hubbub.schemas import (
+    Bus,
+    Capabilities,
+    Chat,
+    Clock,
+    HubbubError,
+    PhaseChanged,
+    Receipt,
+    Sender,
+    SendRequest,
+    plain_text,
+)
 
 OWNER = Sender(id="owner", name="owner")
 FRAME_SECONDS = 0.05
+
+_ARROWS = {"tool": "→", "tool_result": "←"}
 
 
 @dataclass(frozen=True)
@@ -32,28 +47,40 @@ class Terminal:
             paced=False,
         )
 
-        async def send(request: SendRequest) -> Receipt:
-            if request.operation == "delete":
-                screen.clear()
-            elif request.draft:
-                screen.draft(plain_text(request.segments))
-            else:
+        using_tools = False
+
+        def show(request: SendRequest) -> None:
+            if request.draft:
+                screen.draft("" if using_tools else plain_text(request.segments))
+            elif request.operation != "delete":  # only drafts are deleted, and they go when the turn ends
                 screen.say(plain_text(request.segments), final=request.final)
+
+        async def send(request: SendRequest) -> Receipt:
+            try:
+                with writing():
+                    show(request)
+            except (HubbubError, BrokenPipeError) as error:
+                nursery.start_soon(_fail, error)  # raised here, it would only make the queue try again
             return Receipt(status="sent", message_id=request.target_id or request.id)
 
         async def progress(_: str, event: PhaseChanged) -> None:
-            if event.phase == "tool":
-                screen.note(f"→ {event.detail}")
-            elif event.phase == "tool_result":
-                screen.note(f"← {event.detail}")
+            nonlocal using_tools
+            if using_tools := event.phase in _ARROWS:
+                screen.draft("")
+                screen.note(f"{_ARROWS[event.phase]} {event.detail}")
 
         link = Link(self.bus, self.clock, self.instance, capabilities)
-        async with link.open(send), self.bus.subscribe("phase.>", PhaseChanged, progress):
+        async with (
+            trio.open_nursery() as nursery,
+            link.open(send),
+            self.bus.subscribe("phase.>", PhaseChanged, progress),
+        ):
             link.report(connected=True)
-            try:
-                yield link
-            finally:
-                screen.clear()
+            yield link
+
+
+async def _fail(error: Exception) -> None:
+    raise error
 
 
 @hookimpl

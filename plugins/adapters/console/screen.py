@@ -1,9 +1,14 @@
 """What the terminal shows: replies on standard output, and progress on standard error."""
 
+import os
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import click
+
+from hubbub.schemas import HubbubError
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -11,6 +16,22 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def printable(text: str) -> str:
     """A model's or a tool's text must not drive the terminal."""
     return _CONTROL.sub("", text)
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """Explain a failed write. A reader that has left, as `head` does, needs no word: click exits quietly."""
+    try:
+        yield
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+        if isinstance(error, BrokenPipeError):
+            raise
+        raise HubbubError(f"cannot write to standard output: {error.strerror}") from None
 
 
 class Screen:
@@ -25,10 +46,17 @@ class Screen:
         self._show(text, final)
 
     def note(self, text: str) -> None:
-        click.echo(printable(" ".join(text.split())), err=True)
+        click.echo(one_line(text), err=True)
+
+    def problem(self, text: str) -> None:
+        self.note(text)
+
+    def stopped(self) -> None:
+        self.note("Stopped.")
+
+    def busy(self) -> AbstractContextManager[None]:
+        """A reply is on its way. A pipe shows neither that nor drafts."""
+        return nullcontext()
 
     def draft(self, text: str) -> None:
-        """Show the reply so far; with no text, that one is on its way. A pipe shows neither."""
-
-    def clear(self) -> None:
-        """Take the draft away."""
+        """Show the reply so far, in place of the last draft."""

@@ -7,7 +7,7 @@ from hubbub.kernel import App
 from hubbub.kernel.cli import Options
 from hubbub.plugins.adapters.console.keyboard import Pipe
 from hubbub.plugins.adapters.console.plugin import OWNER, Terminal
-from hubbub.plugins.adapters.console.screen import Screen, printable
+from hubbub.plugins.adapters.console.screen import Screen, printable, writing
 from hubbub.schemas import (
     Batch,
     HubbubError,
@@ -37,7 +37,8 @@ async def run_tasks(app: App, options: Options, text: str, failed: list[str]) ->
         result = await _run(app, well_formed(task))
         answer = printable(result.final_answer)
         if answer or options.json or text == "-":
-            options.show(result, " ".join(answer.splitlines()) if text == "-" else answer)
+            with writing():
+                options.show(result, " ".join(answer.splitlines()) if text == "-" else answer)
         if result.status != "COMPLETED":
             click.echo(printable(result.error or f"the task ended as {result.status}"), err=True)
             failed.append(result.task_id)

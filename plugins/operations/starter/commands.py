@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import shlex
 from pathlib import Path
 
 import click
@@ -33,7 +34,7 @@ def init(options: Options) -> None:
         _replace(path, text.replace(".assistant]", f".{agent}]" if agent.isascii() else f'."{agent}"]'), 0o666)
     except OSError as error:
         raise HubbubError(f"cannot write {error.filename or path}: {error.strerror}") from None
-    flag = f" -c {path}" if options.config else ""
+    flag = f" -c {shlex.quote(str(path))}" if options.config else ""
     advice = f"Wrote {path}, and {TOKEN} is in {env}. Next: `hubbub chat{flag}`, or `hubbub run{flag}` for QQ."
     options.show({"config": str(path), "env": str(env)}, advice)
 
