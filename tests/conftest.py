@@ -2,7 +2,7 @@
 
 import pytest
 
-pytest.register_assert_rewrite("running")
+pytest.register_assert_rewrite("qq_bot", "running", "terminal")
 
 
 def pytest_addoption(parser):
