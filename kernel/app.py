@@ -1,5 +1,6 @@
 """The application: a config, resolved and ready to run."""
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -50,9 +51,9 @@ class App:
         env: Mapping[str, str] | None = None,
         clock: Clock | None = None,
     ) -> None:
-        config = self._config = load_config(None if path is None else Path(path), env)
+        config = self._config = load_config(None if path is None else Path(path), env, check=False)
         composition = Composer(config, Catalog(config.folder, plugins or {})).compose(agent, enable, owners)
-        data_dir = config.folder / Path(config.document.hubbub.data_dir).expanduser()
+        data_dir = config.folder / os.path.expanduser(config.document.hubbub.data_dir)
         bus = config.document.bus if serving else None
         self._graph = Graph(composition, Node("bus", lambda _: open_bus(bus, config.folder, data_dir)))
         instance = partial(Instance, folder=config.folder, data_dir=data_dir, env=config.env, serving=serving)

@@ -1,9 +1,10 @@
 """Finding and loading plugins. One that is not enabled is never imported."""
 
-import hashlib
+import os
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -14,10 +15,12 @@ import pluggy
 
 from hubbub.kernel.faults import suggestion
 from hubbub.kernel.hooks import API_VERSION, Hooks, Manifest, Preset
+from hubbub.kernel.textfile import read_text
 from hubbub.schemas import HubbubError, InputError
 
 PLUGINS = "hubbub.plugins"
 PRESETS = "hubbub.presets"
+_NOT_THEIRS = {Path(__file__).parent, Path(traceback.__file__).parent, Path()}  # the last: frozen modules
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Plugin:
 
 
 class Catalog:
+    """What fails to load raises `InputError`, with the cause and the remedy."""
+
     def __init__(self, folder: Path, given: Mapping[str, object]) -> None:
         self._folder = folder
         self._given = given
@@ -39,51 +44,52 @@ class Catalog:
     def names(self, group: str = PLUGINS) -> set[str]:
         return self._points.select(group=group).names | (set(self._given) if group == PLUGINS else set())
 
-    def preset(self, name: str) -> Preset | None:
-        return next((point.load() for point in self._points.select(group=PRESETS, name=name)), None)
+    def preset(self, name: str) -> Preset:
+        with _loading(name):
+            return Preset(dict(self._points.select(group=PRESETS)[name].load().plugins))
 
     def load(self, use: str) -> Plugin:
-        """Raises `InputError`, with the cause and the remedy."""
         if use not in self._loaded:
-            try:
+            with _loading(use):
                 self._loaded[use] = _inspect(self._import(use))
-            except HubbubError as error:
-                raise InputError(str(error)) from None
-            except Exception as error:
-                raise InputError(f"`{use}` failed to load: {describe_failure(error)}") from None
         return self._loaded[use]
 
     def _import(self, use: str) -> object:
         if use in self._given:
             return self._given[use]
         if use.endswith(".py"):
-            return _run_file(self._folder / Path(use).expanduser())
+            return _run_file(self._folder / os.path.expanduser(use))
         points = {point.value: point for point in self._points.select(group=PLUGINS, name=use)}
-        if not points:
-            raise InputError(f"no plugin `{use}` is installed. {suggestion(use, self.names())}")
         if len(points) > 1:
             raise InputError(f"both {' and '.join(points)} are installed as `{use}`. Uninstall one.")
         return points.popitem()[1].load()
 
 
-def describe_failure(error: Exception) -> str:
+def describe_failure(error: BaseException) -> str:
     """One line for an exception in a plugin's code, with the place where it was raised."""
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).parent != _HERE]
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).parent not in _NOT_THEIRS]
     place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{place}"
 
 
-_HERE = Path(__file__).parent
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        known = isinstance(error, HubbubError)
+        raise InputError(str(error) if known else f"`{name}` failed to load: {describe_failure(error)}") from None
 
 
 def _run_file(path: Path) -> ModuleType:
     if not path.is_file():
         nearby = (f"./{other.name}" for other in path.parent.glob("*.py"))
         raise InputError(f"there is no file {path}. {suggestion(f'./{path.name}', nearby)}")
-    module = ModuleType(f"hubbub_file_{hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]}")
+    module = ModuleType(f"hubbub_file_{abs(hash(path.resolve())):x}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses and type hints look their module up
-    exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+    source = path.read_bytes()  # Python reads a BOM and a coding line, but not UTF-16
+    exec(compile(read_text(path, len(source)) if b"\0" in source else source, str(path), "exec"), vars(module))
     return module
 
 
@@ -101,6 +107,8 @@ def _inspect(module: object) -> Plugin:
     if manifest.api != API_VERSION:
         outdated = "Hubbub" if manifest.api > API_VERSION else "the plugin"
         raise InputError(f"it wants plugin API {manifest.api}, and this is {API_VERSION}. Upgrade {outdated}.")
+    if manifest.scope not in ("process", "agent"):
+        raise InputError(f'its scope should be "process" or "agent", not {manifest.scope!r}.')
     rules = manifest.config.model_config
     if not rules.get("frozen") or rules.get("extra") != "forbid":
         raise InputError("its config model must be frozen and reject unknown keys. Subclass `Settings`.")

@@ -11,6 +11,8 @@ from hubbub.kernel.cli import Options, common_options, run_until_stopped
 if TYPE_CHECKING:
     from hubbub.kernel.app import App
 
+log = logging.getLogger("hubbub.kernel")
+
 
 @click.command()
 @common_options
@@ -18,7 +20,7 @@ def run(options: Options) -> None:
     """Serve every adapter until stopped."""
     import trio
 
-    app, log = options.load(serving=True), logging.getLogger("hubbub.kernel")
+    app = options.load(serving=True)
 
     async def serve() -> None:
         async with app.running():
@@ -57,6 +59,4 @@ def _warn_of_unused(app: "App", options: Options) -> None:
     enabled = {member.name for members in app._graph.composition.members.values() for member in members}
     for name in app._config.document.plugins:
         if name not in enabled and not options.agent:
-            logging.getLogger("hubbub.kernel").warning(
-                "[plugins.%s] has no effect. To enable it, add it to an agent's `plugins`.", name
-            )
+            log.warning("[plugins.%s] has no effect. To enable it, add it to an agent's `plugins`.", name)

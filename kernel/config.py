@@ -4,6 +4,7 @@ import io
 import os
 import re
 import tomllib
+import unicodedata
 import zoneinfo
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,19 +12,19 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import dotenv.parser
+import dotenv.variables
 import pydantic
 
 from hubbub.kernel import logs
 from hubbub.kernel.bus.settings import BusSettings
-from hubbub.kernel.faults import Faults
+from hubbub.kernel.faults import Faults, nearest
 from hubbub.kernel.hooks import Settings
 from hubbub.kernel.textfile import read_text
 from hubbub.schemas import InputError
 
-DEFAULT_FILE = "plugins.toml"
 _FORMAT = 1
 _REFERENCE = re.compile(r"\$\$\{|\$\{(\w+)\}|\$\{")
-_Tables = dict[str, dict[str, Any]]
+_LOOKALIKE = re.compile("[\u2018-\u201f\u2013\u2212\u00a0\u3000\u200b＂＇＝，［］｛｝＃]")
 
 
 def _check_name(name: str) -> str:
@@ -36,7 +37,7 @@ Name = Annotated[str, pydantic.AfterValidator(_check_name)]
 
 
 class HubbubTable(Settings):
-    format: int = _FORMAT
+    format: int = pydantic.Field(default=_FORMAT, ge=1, le=_FORMAT)
     data_dir: str = ".hubbub"
     timezone: str = "UTC"
     plugins: tuple[str, ...] = ()
@@ -49,7 +50,8 @@ class HubbubTable(Settings):
         try:
             zoneinfo.ZoneInfo(name)
         except (KeyError, ValueError, OSError):
-            raise ValueError(f"{name!r} is no IANA time zone, such as Asia/Shanghai") from None
+            example = nearest(name, zoneinfo.available_timezones()) or "Asia/Shanghai"
+            raise ValueError(f"{name!r} is no IANA time zone, such as {example}") from None
         return name
 
 
@@ -62,7 +64,7 @@ class AgentTable(Settings):
     owners: tuple[str, ...] = ()
     plugins: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
-    settings: _Tables = pydantic.Field(default_factory=dict)
+    settings: dict[str, dict[str, Any]] = pydantic.Field(default_factory=dict)
 
 
 class InstanceKeys(Settings):
@@ -88,65 +90,77 @@ class Config:
     faults: Faults
 
 
-def load_config(path: Path | None, env: Mapping[str, str] | None = None) -> Config:
-    """With no path, read `plugins.toml` if there is one, and else use the defaults."""
-    file = path or Path(DEFAULT_FILE)
-    outer = os.environ if env is None else env
-    max_bytes = _limit(outer, "HUBBUB_MAX_CONFIG_BYTES", 2**20)
-    folder = file.absolute().parent
-    env = {**_read_dotenv(folder / ".env", max_bytes), **outer}
-    logs.hide_environment(env)
-    if path and not file.exists():
+def load_config(path: Path | None, env: Mapping[str, str] | None = None, *, check: bool = True) -> Config:
+    """With no path, read `plugins.toml` if there is one. Without `check`, give what is sound, and the faults."""
+    file = path or Path("plugins.toml")
+    folder, exists = file.absolute().parent, os.path.lexists(file)
+    if path and not exists:
         raise InputError(f"{file}: no such file. `hubbub init -c {file}` writes one.")
-    faults = Faults(str(file) if file.exists() else "the default config")
-    try:
-        raw = tomllib.loads(read_text(file, max_bytes)) if file.exists() else {}
-    except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
-        raise InputError(f"{file}: not valid TOML: {error}") from None
-    if isinstance(head := raw.get("hubbub"), dict) and head.get("format", _FORMAT) != _FORMAT:
+    env = _over_dotenv(folder / ".env", os.environ if env is None else env)
+    logs.hide_environment(env)
+    raw = _parse(file, read_text(file, _limit(env, "BYTES", 2**20))) if exists else {}
+    if isinstance(head := raw.get("hubbub"), dict) and type(head.get("format")) is int and head["format"] > _FORMAT:
         raise InputError(f"{file}: hubbub.format: this version reads format {_FORMAT} only. Upgrade Hubbub.")
-    expanded = _expand(raw, env, "", faults, _limit(outer, "HUBBUB_MAX_CONFIG_DEPTH", 64))
-    document = faults.validate(Document, expanded, lambda _: "")
-    if document is None:
+    faults = Faults(str(file) if exists else "the default config")
+    document = faults.validate(Document, _expand(raw, env, "", faults, _limit(env, "DEPTH", 64)))
+    if check:
         faults.check()
-    assert document is not None
-    return Config(document, folder, env, faults)
+    return Config(document or Document(), folder, env, faults)
 
 
-def _limit(env: Mapping[str, str], name: str, default: int) -> int:
-    if not (value := env.get(name, str(default))).isdecimal():
-        raise InputError(f"{name} should be a whole number, not {value!r}.")
+def _limit(env: Mapping[str, str], what: str, default: int) -> int:
+    if not re.fullmatch(r"\d{1,9}", value := env.get(name := f"HUBBUB_MAX_CONFIG_{what}") or str(default)):
+        raise InputError(f"{name} should be a whole number of up to 9 digits, not {value!r}.")
     return int(value)
 
 
-def _read_dotenv(path: Path, max_bytes: int) -> dict[str, str]:
-    if not path.is_file():
-        return {}
-    text = read_text(path, max_bytes)
-    for binding in dotenv.parser.parse_stream(io.StringIO(text)):
-        if binding.error:
-            skipped = binding.original.string
-            line = binding.original.line + skipped[: len(skipped) - len(skipped.lstrip())].count("\n")
-            raise InputError(f"{path}: line {line} is not NAME=value. Is a quote left open?")
-    values = dotenv.dotenv_values(stream=io.StringIO(text))
-    return {name: value for name, value in values.items() if value is not None}
+def _parse(file: Path, text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise InputError(f"{file}: is nested too deeply.") from None
+    except ValueError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+        backslash = " Put text with a backslash in single quotes." * ("\\" in line)
+        raise InputError(f"{file}: not valid TOML: {error}.{_lookalike(line) or backslash}") from None
+
+
+def _lookalike(text: str) -> str:
+    found = _LOOKALIKE.search(text)
+    return f" It has a {unicodedata.name(found[0]).lower()} ({found[0]}): type the ASCII one." if found else ""
+
+
+def _over_dotenv(path: Path, outer: Mapping[str, str]) -> dict[str, str]:
+    text = read_text(path, _limit(outer, "BYTES", 2**20)) if os.path.isfile(path) else ""
+    env = dict(outer)
+    for name, value, (source, line), error in dotenv.parser.parse_stream(io.StringIO(text)):
+        start = source.partition("=")[2].lstrip(" \t")[:1]
+        if (cause := _lookalike(name + start) if name else "") or error:
+            line += source[: -len(source.lstrip())].count("\n")
+            cause = cause or _lookalike(source) or " Is a quote left open?"
+            raise InputError(f"{path}: line {line} is not NAME=value.{cause}")
+        if name and value is not None and name not in outer:
+            env[name] = (
+                value if start == "'" else "".join(a.resolve(env) for a in dotenv.variables.parse_variables(value))
+            )
+    return env
 
 
 def _expand(value: Any, env: Mapping[str, str], path: str, faults: Faults, depth: int) -> Any:
-    def substitute(match: re.Match[str]) -> str:
-        if match[0] == "$${":
-            return "${"
-        if not match[1]:
-            faults.add(path, "`${` should start a variable, as in ${NAME}. Write `$${` for the text itself.")
-        elif match[1] not in env:
-            faults.add(path, f"the variable {match[1]} is not set. Export it, or put it in .env.")
-        return env.get(match[1] or "", match[0])
-
     if depth < 0:
-        faults.add(path, "is nested too deeply.")
+        faults.add(path, "is nested too deeply. HUBBUB_MAX_CONFIG_DEPTH sets the limit.")
         faults.check()
     if isinstance(value, dict):
         return {k: _expand(v, env, f"{path}.{k}".lstrip("."), faults, depth - 1) for k, v in value.items()}
     if isinstance(value, list):
         return [_expand(v, env, f"{path}[{i}]", faults, depth - 1) for i, v in enumerate(value)]
-    return _REFERENCE.sub(substitute, value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    if missing := [match[1] for match in _REFERENCE.finditer(value) if match[0] != "$${" and match[1] not in env]:
+        for name in missing:
+            unset = f"the variable {name} is not set. Export it, or put it in .env."
+            faults.add(path, unset if name else "`${` should start a variable, as in ${NAME}. `$${` gives the text.")
+        faults.unexpanded.add(path)
+        return value
+    return _REFERENCE.sub(lambda match: env[match[1]] if match[1] else "${", value)

@@ -47,45 +47,53 @@ class Extensions:
 
 
 class _Passage:
-    """The `call_next` of an observer or a guard: it runs once, on the request as it is, and keeps the outcome."""
+    """The `call_next` of an observer or a guard: it runs once, on the request as it is, and keeps the outcome.
 
-    def __init__(self, inner: _Next, request: object, seconds: float) -> None:
-        self._inner, self._request, self._seconds = inner, request, seconds
-        self.scope = trio.move_on_after(seconds)
-        self.entered = False
-        self._outcome: tuple[Any, BaseException | None] | None = None
+    With a nursery the call runs there, where the middleware's own cancel scopes cannot reach it.
+    """
+
+    def __init__(self, inner: _Next, request: object, seconds: float, nursery: trio.Nursery | None = None) -> None:
+        self._call, self._seconds, self._nursery = partial(inner, request), seconds, nursery
+        self.scope, self.entered, self._over = trio.move_on_after(seconds), False, trio.Event()
+        self.error: BaseException | None = None
 
     async def __call__(self, _request: object = None) -> Any:
         if not self.entered:
             self.entered, self.scope.deadline = True, math.inf  # the limit is on the middleware's own time
-            try:
-                self._outcome = await self._inner(self._request), None
-            except trio.Cancelled:
-                raise
-            except BaseException as error:
-                self._outcome = None, error
-            finally:
-                self.scope.deadline = trio.current_time() + self._seconds
+            if self._nursery:
+                self._nursery.start_soon(self._run)
+            else:
+                await self._run()
+        if not self._over.is_set():
+            await self._over.wait()
         return self.result()
 
-    def raised(self, error: BaseException) -> bool:
-        return self._outcome is not None and self._outcome[1] is error
+    async def _run(self) -> None:
+        try:
+            self._value = await self._call()
+        except BaseException as error:
+            self.error = error
+        self.scope.deadline = trio.current_time() + self._seconds
+        self._over.set()
 
     def result(self) -> Any:
-        value, error = self._outcome or (None, Denied("middleware cut the call short"))
-        if error:
-            raise error
-        return value
+        if self.error:
+            raise self.error
+        return self._value
 
 
 async def _observe(function: Callable[..., Awaitable[Any]], inner: _Next, request: object) -> Any:
-    passage = _Passage(inner, request, OBSERVER_SECONDS)
     try:
-        with passage.scope:
-            await function(request, passage)
-    except Exception as error:
-        if not passage.raised(error):
-            log.exception("the observer %s failed", function.__name__)
+        async with trio.open_nursery() as nursery:
+            passage = _Passage(inner, request, OBSERVER_SECONDS, nursery)
+            try:
+                with passage.scope:
+                    await function(request, passage)
+            except Exception as error:
+                if error is not passage.error:
+                    log.exception("the observer %s failed", function.__name__)
+    except BaseExceptionGroup as group:
+        raise group.exceptions[0] from None  # `Suspended` or a cancellation, which callers expect bare
     if passage.scope.cancelled_caught:
         log.error("the observer %s took too long", function.__name__)
     return passage.result() if passage.entered else await inner(request)
@@ -101,11 +109,11 @@ async def _guard(function: Callable[..., Awaitable[Any]], inner: _Next, request:
         with passage.scope:
             await function(request, passage)
     except Exception as error:
-        if isinstance(error, Denied) or passage.raised(error):
+        if isinstance(error, Denied) or error is passage.error:
             raise
         log.exception("the guard %s failed", function.__name__)
         raise Denied(f"the guard {function.__name__} failed") from None
-    if not passage.entered or passage.scope.cancelled_caught:
+    if not passage.entered or passage.scope.cancelled_caught or isinstance(passage.error, trio.Cancelled):
         raise Denied(f"the guard {function.__name__} did not let it pass")
     return passage.result()
 

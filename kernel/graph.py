@@ -19,7 +19,7 @@ class Graph:
     drives: dict[Node, list[str]] = field(default_factory=dict)
     """The agents whose extensions a node calls."""
     extension_needs: dict[str, list[Node]] = field(default_factory=dict)
-    """By agent: its subscribers, and the services that its extensions use. These set no start order."""
+    """By agent: its subscribers, and the services that its extensions use."""
 
     def providers(self, kind: type, agent: str | None) -> list[Node]:
         """An agent sees the services of the plugins that it lists; the process, those that it shares."""
@@ -36,7 +36,7 @@ class Graph:
         return [name for name in self.composition.agents if member in (*members[None], *members[name])]
 
     def everything(self) -> list[Node]:
-        return _in_order([self.bus, *self.services, *self.subscribers, *self.tasks], {})
+        return self._users_last([self.bus, *self.services, *self.subscribers, *self.tasks])
 
     def enough_for(self, roots: list[Node]) -> list[Node]:
         chosen: list[Node] = []
@@ -44,7 +44,14 @@ class Graph:
             chosen = grown
             agents = [agent for node in chosen for agent in self.drives.get(node, ())]
             roots = chosen + [node for agent in agents for node in self.extension_needs.get(agent, ())]
-        return chosen + [node for node, always in self.tasks.items() if always and {*node.requires} <= {*chosen}]
+        tasks = [node for node, always in self.tasks.items() if always and {*node.requires} <= {*chosen}]
+        return self._users_last(chosen + tasks)
+
+    def _users_last(self, nodes: list[Node]) -> list[Node]:
+        """What extensions use outlives whatever calls them, unless it needs such a caller itself."""
+        used = {self.bus}.union(*self.extension_needs.values())
+        first = [node for node in nodes if node in used and not any(map(self.drives.get, _in_order([node], {})))]
+        return _in_order(first + nodes, {})
 
 
 def _in_order(roots: Iterable[Node], seen: dict[Node, None]) -> list[Node]:

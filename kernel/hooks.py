@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, Protocol, TypeVar, get_args
 
 import pluggy
 import pydantic
@@ -120,12 +120,10 @@ def command(name: str, *, every_agent: bool = False) -> Callable[[AsyncFunction]
 
     Of several agents in a chat the first that has it runs it; with `every_agent`, all that have it do.
     """
-    return lambda function: Command(
-        function, name.lower(), (inspect.getdoc(function) or "").partition("\n")[0], every_agent
-    )
+    return lambda run: Command(run, name.lower(), (inspect.getdoc(run) or "").partition("\n")[0], every_agent)
 
 
-class Hooks:
+class Hooks(Protocol):
     """Every hook is optional, and so is its `config` argument, the plugin's validated settings.
 
     Each parameter of a returned function, past those that its kind is called with, is a need, filled by type.
@@ -134,7 +132,6 @@ class Hooks:
     @_hookspec
     def manifest(self) -> Manifest:
         """The plugin's scope, API version and config model."""
-        raise NotImplementedError
 
     @_hookspec
     def services(self, config: Any) -> Sequence[type | Callable[..., AbstractAsyncContextManager[Any]]]:
@@ -142,34 +139,27 @@ class Hooks:
 
         A class serves where there is nothing to open or close. It provides itself and its bases.
         """
-        raise NotImplementedError
 
     @_hookspec
     def subscribers(self, config: Any) -> Sequence[Subscriber]:
         """Handlers of bus events, made with `@subscriber`."""
-        raise NotImplementedError
 
     @_hookspec
     def middleware(self, config: Any) -> Sequence[Middleware]:
         """Wrappers around a seam, made with `@middleware`."""
-        raise NotImplementedError
 
     @_hookspec
     def tasks(self, config: Any) -> Sequence[AsyncFunction | Task]:
         """Long-running async functions. One that raises is restarted with back-off."""
-        raise NotImplementedError
 
     @_hookspec
     def tools(self, config: Any) -> Sequence[object]:
         """Tools for the agent, made with `@tool` or as `hubbub.schemas.Tool`."""
-        raise NotImplementedError
 
     @_hookspec
     def prompt_sections(self, config: Any) -> Sequence[PromptSection]:
         """Additions to the prompt, made with `@prompt_section`."""
-        raise NotImplementedError
 
     @_hookspec
     def commands(self, config: Any) -> Sequence[Command]:
         """Chat commands, made with `@command`."""
-        raise NotImplementedError

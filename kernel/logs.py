@@ -6,11 +6,14 @@ import re
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 
 import pydantic
 
-_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
-_SECRET_SHAPES = re.compile(r"(?<=Bearer )[\w.~+/=-]{6,}|(?<=://)[^/\s@]+(?=@)|(?<=access_token=)[^&\s\"']+")
+_SECRET_NAME = re.compile(r"((^|_|API)KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
+_SECRET_SHAPES = re.compile(
+    r"(?<=Bearer )[\w.~+/=-]{6,}|(?<=://)[^/\s]+(?=@)|(?:(?<=[?&_]token=)|(?<=[?&_]key=))[^&\s\"']+"
+)
 _SHORTEST_SECRET = 6  # hiding a shorter one would blank out ordinary words
 _OWN_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
@@ -27,7 +30,7 @@ def hide(value: object) -> None:
         hide([field for _, field in value])
     elif isinstance(value, Mapping):
         hide(list(value.values()))
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, list | tuple | frozenset):
         for item in value:
             hide(item)
 
@@ -43,10 +46,18 @@ def redact(text: str) -> str:
     return _SECRET_SHAPES.sub("***", text)
 
 
-class _Formatter(logging.Formatter):
+class _Stderr(logging.Handler):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self._as_json = as_json
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            line = self.format(record)
+        except Exception:  # `handleError` would print the arguments, secrets and all
+            line = self.format(logging.LogRecord(record.name, record.levelno, "", 0, repr(record.msg), None, None))
+        with suppress(OSError, ValueError):
+            print(line, file=sys.stderr, flush=True)  # looked up each time, as a terminal prompt replaces it
 
     def format(self, record: logging.LogRecord) -> str:
         head = {
@@ -60,25 +71,15 @@ class _Formatter(logging.Formatter):
             for name, value in vars(record).items()
             if name not in _OWN_FIELDS
         }
-        trace = redact(self.formatException(record.exc_info)) if record.exc_info else ""
+        trace = redact(logging.Formatter().formatException(record.exc_info)) if record.exc_info else ""
         if self._as_json:
             return json.dumps(fields | head | ({"traceback": trace} if trace else {}), ensure_ascii=False)
         pairs = "".join(f" {name}={json.dumps(value, ensure_ascii=False)}" for name, value in fields.items())
-        return "{time} {level:7} {source}: {event}".format(**head) + pairs + (f"\n{trace}" if trace else "")
-
-
-class _Stderr(logging.Handler):
-    """Looks `sys.stderr` up each time, since a terminal prompt replaces it while it is shown."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        try:
-            print(self.format(record), file=sys.stderr, flush=True)
-        except Exception:
-            self.handleError(record)
+        text = "{time} {level:7} {source}: {event}".format(**head) + f"{pairs}\n{trace}"
+        return "\n  ".join(text.splitlines())  # indented, so that nobody's text passes for a record
 
 
 def configure(level: str, as_json: bool) -> None:
-    handler = _Stderr()
-    handler.setFormatter(_Formatter(as_json))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.basicConfig(level=logging.WARNING, handlers=[_Stderr(as_json)], force=True)
     logging.getLogger("hubbub").setLevel(level.upper())
+    sys.excepthook = lambda _, error, __: logging.getLogger("hubbub.kernel").critical("crashed", exc_info=error)

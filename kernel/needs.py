@@ -19,12 +19,15 @@ class Need:
             return cls(arguments[0], "all")
         if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
             return cls(next(kind for kind in arguments if kind is not NoneType), "optional")
+        if origin in (list, tuple, Union, UnionType):
+            raise TypeError(f"a need is written `X`, `X | None` or `Sequence[X]`, not `{hint}`")
         return cls(hint, "one")
 
 
 def hints_of(function: Any, given: int = 0) -> dict[str, Any]:
     """The annotations of a function's or a constructor's parameters, past the first `given`."""
-    names = list(inspect.signature(function).parameters)
+    parameters = inspect.signature(function).parameters.values()
+    names = [each.name for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     if len(names) < given:
         raise TypeError(f"it must take at least {given} argument{'s' * (given > 1)}")
     hints = get_type_hints(function.__init__ if isinstance(function, type) else function)  # type: ignore[misc]

@@ -79,7 +79,7 @@ class Resolver:
             problem = f"none of this agent's plugins provides one. {remedy}"
         else:
             problem = "no per-process plugin provides one. Enable one, or make this plugin per agent."
-        self.faults.add(_where(member), f"`{member.name}` needs a {kind.__name__}, but {problem}")
+        self.faults.add(_where(member), f"`{member.name}` needs one {kind.__name__}, but {problem}")
 
 
 def _where(member: Member) -> str:

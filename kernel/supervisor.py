@@ -109,6 +109,10 @@ class Supervisor:
                             node.up = trio.Event()
                             await self._halt([other for other in self._nodes if node in other.requires])
                     nursery.cancel_scope.cancel()
+            if not run.halt.is_set():
+                raise HubbubError(f"{node.label} cancelled itself")
+            if trio.current_time() >= run.scope.deadline:
+                log.warning("%s did not stop within %d s, and was cancelled", node.label, STOP_SECONDS)
         finally:
             del self._runs[node]
             run.over.set()

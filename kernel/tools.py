@@ -40,9 +40,10 @@ class FunctionTool(Generic[P, T]):
         """Raises `TypeError` if the signature cannot be offered to a model."""
         hints = get_type_hints(self.function, include_extras=True)
         turn_names = [name for name, hint in hints.items() if hint is Turn]
-        description, model = _describe(self.function, hints, {*turn_names, *self.needs()})
-        names = {field: info.alias or field for field, info in model.model_fields.items()}
-        if unknown := set(self.options["targets"]) - set(names.values()):
+        hidden = {*turn_names, *self.needs()}
+        description, model = _describe(self.function, hints, hidden)
+        shown = [name for name in inspect.signature(self.function).parameters if name not in hidden]
+        if unknown := set(self.options["targets"]) - {info.alias for info in model.model_fields.values()}:
             raise TypeError(f"its target {unknown.pop()!r} is none of its arguments")
 
         def parse(arguments: Mapping[str, Any]) -> pydantic.BaseModel:
@@ -53,10 +54,10 @@ class FunctionTool(Generic[P, T]):
                 raise ValueError("; ".join(faults)) from None
 
         async def run(arguments: Mapping[str, Any], turn: Turn) -> object:
-            given = {names[field]: value for field, value in parse(arguments)}
+            given = {name: value for name, (_, value) in zip(shown, parse(arguments), strict=True)}
             function: Callable[..., Any] = self.function
             call = partial(function, **given, **dict.fromkeys(turn_names, turn), **await supply())
-            if inspect.iscoroutinefunction(function):
+            if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(inspect.unwrap(function)):
                 return await call()
             return await trio.to_thread.run_sync(call, abandon_on_cancel=True)
 
@@ -117,7 +118,7 @@ def _describe(
     import docstring_parser
 
     doc = docstring_parser.parse(inspect.getdoc(function) or "")
-    notes = {param.arg_name: {"description": param.description} for param in doc.params}
+    notes = {param.arg_name: {"description": param.description} for param in doc.params if param.description}
     fields: dict[str, Any] = {}
     for name, param in inspect.signature(function).parameters.items():
         if param.kind not in (param.POSITIONAL_OR_KEYWORD, param.KEYWORD_ONLY):
@@ -125,9 +126,11 @@ def _describe(
         if name not in hidden:
             # Fields go by alias, so that an argument may be called `json`, `schema` or `model_name`.
             named: dict[str, Any] = {"alias": name, **notes.get(name, {})}
-            hint = Annotated[hints.get(name, Any), pydantic.Field(**named)]  # type: ignore[valid-type]
+            kind = hints.get(name, Any)
+            kind = kind | None if param.default is None and kind is not Any else kind  # defaults are validated too
+            hint = Annotated[kind, pydantic.Field(**named)]  # type: ignore[valid-type]
             fields[f"p{len(fields)}"] = (hint, ... if param.default is param.empty else param.default)
-    config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
     return (doc.description or "").strip(), pydantic.create_model("Arguments", __config__=config, **fields)
 
 

@@ -39,8 +39,8 @@ class Wiring:
             "tasks": self._add_task,
             "middleware": self._add_middleware,
             "tools": self._add_tool,
-            "prompt_sections": self._add_section,
-            "commands": self._add_command,
+            "prompt_sections": partial(self._add_named, "prompt_section", PromptSection),
+            "commands": partial(self._add_named, "command", Command),
         }
         for member in members:
             for hook, add in adders.items():
@@ -75,6 +75,8 @@ class Wiring:
                 kinds, node = provided_by(factory), Node(_label(member, factory))
                 self._graph.services[node] = member, kinds
                 declared.append((node, factory))
+        if self._faults.at(member.path):
+            self._graph.composition.incomplete |= {None, *self._graph.agents_of(member)}
         return declared
 
     def _start_with(self, node: Node, member: Member, function: Any, opener: Callable[..., Any]) -> None:
@@ -120,17 +122,11 @@ class Wiring:
         for extensions in self._extend(member, arguments.of_type(Node)):
             _add_once(extensions.tools, tool.spec.name, tool)
 
-    def _add_section(self, member: Member, item: object) -> None:
-        declared = _made_with(item, PromptSection, "@prompt_section")
+    def _add_named(self, noun: str, kind: type[Any], member: Member, item: object) -> None:
+        declared = _made_with(item, kind, f"@{noun}")
         function, arguments = self._bind(member, declared.function, 1)
         for extensions in self._extend(member, arguments.of_type(Node)):
-            _add_once(extensions.prompt_sections, declared.name, replace(declared, function=function))
-
-    def _add_command(self, member: Member, item: object) -> None:
-        declared = _made_with(item, Command, "@command")
-        function, arguments = self._bind(member, declared.function, 1)
-        for extensions in self._extend(member, arguments.of_type(Node)):
-            _add_once(extensions.commands, declared.name, replace(declared, function=function))
+            _add_once(getattr(extensions, f"{noun}s"), declared.name, replace(declared, function=function))
 
     def _bind(self, member: Member, function: AsyncFunction, given: int) -> tuple[AsyncFunction, Arguments]:
         arguments = self._resolver.resolve(member, hints_of(_asynchronous(function), given))

@@ -17,12 +17,11 @@ def model_table(env: Mapping[str, str]) -> dict[str, Any]:
         "HUBBUB_MODEL", "CORE_AGENT_MODEL", "MODEL_NAME", "OPENAI_MODEL", *["MODEL"] * bool(base_url)
     )
     timed_by, timeout = first("HUBBUB_TIMEOUT", "CORE_AGENT_TIMEOUT")
-    if not base_url and not api_key:
-        if model:
-            remedy = f"Set OPENAI_API_KEY or OPENAI_BASE_URL too, or unset {named_by} to use the local model."
-            raise InputError(f"{named_by} names the model {model!r}, but nothing names its server. {remedy}")
-        return {"use": "local"}
+    if model and not base_url and not api_key:
+        remedy = f"Set OPENAI_API_KEY or OPENAI_BASE_URL too, or unset {named_by} to use the local model."
+        raise InputError(f"{named_by} names the model {model!r}, but nothing names its server. {remedy}")
     if timeout and not (timeout.replace(".", "", 1).isdecimal() and float(timeout) > 0):
         raise InputError(f"{timed_by} should be a number of seconds above 0, not {timeout!r}.")
-    table = {"use": "openai", "base_url": base_url, "api_key": api_key, "model": model, "timeout_seconds": timeout}
+    use = "openai" if base_url or api_key else "local"
+    table = {"use": use, "base_url": base_url, "api_key": api_key, "model": model, "timeout_seconds": timeout}
     return {key: value for key, value in table.items() if value}
