@@ -15,6 +15,7 @@ from hubbub.kernel.identity import Agent
 from hubbub.kernel.needs import provided_by
 from hubbub.schemas import InputError
 
+_INHERITED = {"instructions", "command_prefix", "language", "without"}
 _Layers = list[tuple[str, Mapping[str, Any]]]  # each table with its TOML path
 
 
@@ -94,7 +95,7 @@ class Composer:
         except InputError as error:
             self._faults.add(f"{path}.extends", str(error))
         recipe.partial |= self._faults.at(f"{path}.extends", f"{path}.plugins")
-        recipe.values |= table.model_dump(include={"instructions", "command_prefix", "without"}, exclude_unset=True)
+        recipe.values |= table.model_dump(include=_INHERITED, exclude_unset=True)
         if "owners" in table.model_fields_set:
             recipe.values["owners"] = self._users(table.owners, f"{path}.owners")
         recipe.listed |= {instance: f"{path}.plugins[{i}]" for i, instance in enumerate(table.plugins)}
@@ -204,6 +205,7 @@ class Composer:
             names=table.names or (name,),
             instructions=recipe.values.get("instructions", table.instructions),
             command_prefix=recipe.values.get("command_prefix", table.command_prefix),
+            language=recipe.values.get("language", table.language),
             timezone=self._document.hubbub.timezone,
             plugins=tuple(member.id for member in members),
             members=roles,

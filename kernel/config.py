@@ -61,6 +61,7 @@ class AgentTable(Settings):
     names: tuple[str, ...] = ()
     instructions: str = "You are a helpful assistant."
     command_prefix: str = pydantic.Field(default="/", pattern=r"^\S+$")
+    language: Literal["auto", "en", "zh"] = "auto"
     owners: tuple[str, ...] = ()
     plugins: tuple[str, ...] = ()
     without: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol, TypeVar, get_args
 import pluggy
 import pydantic
 
-from hubbub.schemas import Seam
+from hubbub.schemas import Phrase, Seam
 
 API_VERSION = 1
 
@@ -85,7 +85,7 @@ class PromptSection:
 class Command:
     function: AsyncFunction
     name: str
-    summary: str
+    summary: Phrase
     every_agent: bool = False
 
 
@@ -115,12 +115,17 @@ def prompt_section(name: str, *, per_turn: bool = False) -> Callable[[AsyncFunct
     return lambda function: PromptSection(function, name, per_turn)
 
 
-def command(name: str, *, every_agent: bool = False) -> Callable[[AsyncFunction], Command]:
-    """Declare `async (call, …) -> str | None`, a chat command. The docstring's first line is its help.
+def command(name: str, *, zh: str = "", every_agent: bool = False) -> Callable[[AsyncFunction], Command]:
+    """Declare `async (call, …) -> str | Phrase | None`, a chat command.
 
-    Of several agents in a chat the first that has it runs it; with `every_agent`, all that have it do.
+    Its help is the docstring's first line, and in Chinese `zh`. Of several agents in a chat the first that
+    has it runs it; with `every_agent`, all that have it do.
     """
-    return lambda run: Command(run, name.lower(), (inspect.getdoc(run) or "").partition("\n")[0], every_agent)
+
+    def declare(run: AsyncFunction) -> Command:
+        return Command(run, name.lower(), Phrase((inspect.getdoc(run) or "").partition("\n")[0], zh), every_agent)
+
+    return declare
 
 
 class Hooks(Protocol):

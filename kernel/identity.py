@@ -4,8 +4,9 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
-from hubbub.schemas import Message
+from hubbub.schemas import Language, Message
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +34,8 @@ class Agent:
     """What people call it in a chat."""
     instructions: str
     command_prefix: str
+    language: Language | Literal["auto"] = "auto"
+    """Of its notices and command answers."""
     timezone: str
     plugins: tuple[str, ...]
     """The ids of its plugin instances."""

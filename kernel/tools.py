@@ -80,6 +80,7 @@ def tool(
     targets: str | Sequence[str] = (),
     timeout_seconds: float = 60.0,
     idempotent: bool = False,
+    read_only: bool = False,
 ) -> Callable[[Callable[P, T]], FunctionTool[P, T]]: ...
 def tool(
     function: Callable[..., Any] | None = None,
@@ -90,13 +91,15 @@ def tool(
     targets: str | Sequence[str] = (),
     timeout_seconds: float = 60.0,
     idempotent: bool = False,
+    read_only: bool = False,
 ) -> Any:
     """Make a tool of a function. A sync one runs in a thread; a parameter typed `Turn` gets the turn."""
     options = {
         "action": action,
         "targets": (targets,) if isinstance(targets, str) else tuple(targets),
         "timeout_seconds": timeout_seconds,
-        "idempotent": idempotent,
+        "idempotent": idempotent or read_only,
+        "read_only": read_only,
     }
 
     def declare(function: Callable[..., Any]) -> FunctionTool[..., Any]:

@@ -7,11 +7,13 @@ from hubbub.schemas.chat import Chat, Message, Origin, Sender
 from hubbub.schemas.codec import decode, encode, well_formed
 from hubbub.schemas.commands import CommandCall
 from hubbub.schemas.conversation import (
+    Addressee,
     Bundler,
     Cut,
     Fate,
     Inbox,
     Lane,
+    Merger,
     MessageSettled,
     Outbox,
     Part,
@@ -34,6 +36,7 @@ from hubbub.schemas.model import (
     ToolSpec,
     Usage,
 )
+from hubbub.schemas.phrases import Language, Phrase, language_of
 from hubbub.schemas.scopes import OPERATOR, Audience, Erasable, Provenance, Scope
 from hubbub.schemas.seams import MESSAGE, MODEL_CALL, SEND, TOOL_CALL, TURN, ModelCall, Seam
 from hubbub.schemas.segments import (
@@ -51,7 +54,7 @@ from hubbub.schemas.segments import (
 )
 from hubbub.schemas.store import Conflict, Lease, Leases, Store, Stored, StoreError
 from hubbub.schemas.tools import Sandbox, Tool, ToolRequest, ToolResult
-from hubbub.schemas.turn import Brain, Context, Exchange, Outcome, OutcomeUnknown, Suspended, Turn
+from hubbub.schemas.turn import Advisor, Brain, Context, Exchange, Outcome, OutcomeUnknown, Suspended, Turn
 from hubbub.schemas.turns import (
     Journal,
     PhaseChanged,
@@ -73,6 +76,8 @@ __all__ = [
     "TOOL_CALL",
     "TURN",
     "AdapterStatus",
+    "Addressee",
+    "Advisor",
     "Audience",
     "Audio",
     "Batch",
@@ -103,10 +108,12 @@ __all__ = [
     "Journal",
     "Key",
     "Lane",
+    "Language",
     "Lease",
     "Leases",
     "Log",
     "Mention",
+    "Merger",
     "Message",
     "MessageSettled",
     "Model",
@@ -125,6 +132,7 @@ __all__ = [
     "Part",
     "PartSent",
     "PhaseChanged",
+    "Phrase",
     "Provenance",
     "Quote",
     "Receipt",
@@ -164,6 +172,7 @@ __all__ = [
     "Write",
     "decode",
     "encode",
+    "language_of",
     "new_id",
     "plain_text",
     "well_formed",

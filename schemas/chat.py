@@ -58,6 +58,8 @@ class Message(Value, frozen=True, kw_only=True):
     """Nobody is there to answer a question or give an approval."""
     agent: str = ""
     """The agent that wrote it, if one of ours did."""
+    addressees: tuple[str, ...] = ()
+    """The ids of the senders whom that agent was answering."""
 
     @property
     def user(self) -> str:

@@ -24,12 +24,25 @@ class Lane(Value, frozen=True):
         return self.agent, *self.chat.key, self.sender_id
 
 
+class Verdict(Value, frozen=True, kw_only=True):
+    reply: bool
+    reason: str
+    score: float | None = None
+    """How likely it is that the bundle was meant for the agent, if that had to be guessed."""
+    optional: bool = False
+    """The agent may choose silence."""
+    detail: str = ""
+    """The figures behind the reason, for `/why`."""
+
+
 class Fate(Value, frozen=True, kw_only=True):
     """What became of a message, for one agent."""
 
     status: Literal["answered", "silent", "cancelled", "expired", "failed"]
     reason: str = ""
     turn_id: str = ""
+    verdict: Verdict | None = None
+    """The reply policy's, if it was asked."""
 
 
 class MessageSettled(Event, frozen=True, kw_only=True):
@@ -39,6 +52,15 @@ class MessageSettled(Event, frozen=True, kw_only=True):
     chat: Chat
     message_id: str
     fate: Fate
+
+
+class Addressee(Value, frozen=True, kw_only=True):
+    """Someone whom a part answers."""
+
+    sender_id: str
+    name: str = ""
+    message_id: str = ""
+    """Their last message that it answers. Empty for work that no adapter delivered."""
 
 
 class Part(Value, frozen=True, kw_only=True):
@@ -58,7 +80,11 @@ class Part(Value, frozen=True, kw_only=True):
     reaction: str = ""
     draft: bool = False
     final: bool = False
+    """It is a turn's reply."""
+    filler: bool = False
+    """A pre-reply: it goes ahead of the queue, and is dropped if its turn's reply is queued first."""
     turn_id: str = ""
+    addressees: tuple[Addressee, ...] = ()
 
 
 class PartSent(Event, frozen=True, kw_only=True):
@@ -92,8 +118,8 @@ class Inbox(Protocol):
 
     async def fate(self, agent: str, chat: Chat, message_id: str) -> Fate | None: ...
 
-    async def recent(self, chat: Chat, audience: Audience, before: int, limit: int) -> Sequence[Message]:
-        """What was said before a position, oldest first, with edits and recalls applied."""
+    async def recent(self, chat: Chat, audience: Audience, before: int | None, limit: int) -> Sequence[Message]:
+        """What was said before a position, or up to now, oldest first, with edits and recalls applied."""
 
     def note_sent(self, batch: Batch, part: Part, message_id: str) -> None:
         """Make an agent's output context for the others, and never a trigger."""
@@ -106,7 +132,9 @@ class Cut(Value, frozen=True, kw_only=True):
     count: int
     """How many of the waiting messages make the next bundle."""
     ready_at: float
-    """When it is complete, unless another message comes first."""
+    """When its turn may start, unless another message comes first."""
+    closes_at: float = 0.0
+    """Until when a fragment would still join it. A turn that started early then starts again."""
 
 
 class Bundler(Protocol):
@@ -114,14 +142,21 @@ class Bundler(Protocol):
         """Decide on the next bundle of a lane, from at least one message."""
 
 
-class Verdict(Value, frozen=True, kw_only=True):
-    reply: bool
-    reason: str
+class Merger(Protocol):
+    @property
+    def window_seconds(self) -> float:
+        """How long after a group message its turn waits for other people's."""
+
+    def joins(self, gathered: Sequence[Sequence[Message]], bundle: Sequence[Message]) -> bool:
+        """Whether a bundle may share a turn with these; with none, whether it may share one at all."""
 
 
 class ReplyPolicy(Protocol):
     async def decide(self, bundle: Sequence[Message], batch: Batch) -> Verdict:
-        """Whether a bundle gets a turn. What is staged in `batch` commits with what follows."""
+        """Whether a bundle gets a turn. What is staged in `batch` commits with what follows.
+
+        A bundle that is refused early is put again if a fragment joins it, and its first `batch` is dropped.
+        """
 
 
 class Outbox(Protocol):
@@ -130,6 +165,9 @@ class Outbox(Protocol):
 
     async def revise(self, edit: Part) -> Receipt:
         """Try once to edit a draft, and store nothing."""
+
+    async def withdraw(self, lane: Lane) -> Sequence[Part]:
+        """Take back what is unsent of the lane's own turns' output. Gives the parts of which nothing went out."""
 
     async def flush(self, chat: Chat) -> None:
         """Wait until nothing is queued for a chat."""

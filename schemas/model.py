@@ -50,6 +50,8 @@ class Usage(Value, frozen=True, kw_only=True):
 class ModelRequest(Value, frozen=True, kw_only=True):
     messages: tuple[ModelMessage, ...]
     tools: tuple[ToolSpec, ...] = ()
+    stage: str = "reply"
+    """What the call is for, such as `gate`."""
 
 
 class ModelResponse(Value, frozen=True, kw_only=True):

@@ -1,5 +1,6 @@
 """The named places that middleware can wrap, each with its request and its result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -21,8 +22,11 @@ class Seam(Generic[Q, R]):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelCall:
-    turn: Turn
+    turn: Turn | None
+    """None for a call outside any turn, such as the gate's."""
     request: ModelRequest
+    messages: Sequence[Message] = ()
+    """What caused it."""
 
 
 MESSAGE: Seam[Message, Message] = Seam("message")

@@ -24,6 +24,8 @@ class Tool:
     timeout_seconds: float = 60.0
     idempotent: bool = False
     """It may run again when a crash left its outcome unknown."""
+    read_only: bool = False
+    """It changes nothing, so it is idempotent too, and its turn may still start again."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from hubbub.schemas.chat import Chat, Message, Sender
 from hubbub.schemas.errors import HubbubError
 from hubbub.schemas.events import Value
 from hubbub.schemas.model import Usage
+from hubbub.schemas.phrases import Phrase
 from hubbub.schemas.scopes import Audience, Provenance
 from hubbub.schemas.segments import Segment
 
@@ -69,7 +70,11 @@ class Turn(Protocol):
 
     @property
     def messages(self) -> Sequence[Message]:
-        """The bundle that it answers."""
+        """The bundle that it answers, or several people's if it is merged."""
+
+    @property
+    def optional(self) -> bool:
+        """Nobody called the agent, so it may stay silent."""
 
     @property
     def roles(self) -> frozenset[str]:
@@ -89,6 +94,12 @@ class Turn(Protocol):
 
     async def context(self) -> Context:
         """The same on each resume, but for what has been erased."""
+
+    async def listen(self) -> Sequence[Message]:
+        """Take what its sender has added meanwhile. The turn then answers that too."""
+
+    async def phrase(self, phrase: Phrase) -> str:
+        """In the language of the conversation."""
 
     async def step(
         self,
@@ -114,7 +125,7 @@ class Turn(Protocol):
     async def say(self, name: str, content: str | Sequence[Segment]) -> None:
         """Send something to the chat, once."""
 
-    async def notify(self, topic: str, text: str, quiet_seconds: float) -> None:
+    async def notify(self, topic: str, text: str | Phrase, quiet_seconds: float) -> None:
         """Send a notice, unless this turn ever did on `topic`, or the chat got one within `quiet_seconds`."""
 
     async def sleep(self, name: str, seconds: float) -> None:
@@ -139,3 +150,21 @@ class Turn(Protocol):
 class Brain(Protocol):
     async def think(self, turn: Turn) -> Outcome:
         """Work out the reply."""
+
+
+class Advisor(Protocol):
+    """Small decisions by a model, outside any turn and without the agent's instructions."""
+
+    async def choose(
+        self,
+        question: str,
+        options: Sequence[str],
+        *,
+        about: Sequence[Message],
+        after: Sequence[Message] = (),
+        seconds: float = 5,
+    ) -> str | None:
+        """One of `options`, which are single words. None if the model fails, is late or names none.
+
+        It sees `about` as the new messages, and `after` as the earlier ones, both fenced as data.
+        """

@@ -7,6 +7,7 @@ import msgspec
 
 from hubbub.schemas.batch import Batch
 from hubbub.schemas.chat import Chat, Message, Origin
+from hubbub.schemas.conversation import Verdict
 from hubbub.schemas.events import Event, Value
 from hubbub.schemas.model import Usage
 from hubbub.schemas.turn import Outcome
@@ -32,6 +33,13 @@ class TurnRecord(Value, frozen=True, kw_only=True):
     messages: tuple[Message, ...]
     started: float
     state: Literal["running", "suspended", "ended"] = "running"
+    verdict: Verdict | None = None
+    added: tuple[Message, ...] = ()
+    """What it took in while it ran."""
+    left: tuple[str, ...] = ()
+    """The senders who stopped their share of a merged turn."""
+    touched: bool = False
+    """It has sent something or run a tool with effects, so it cannot start again."""
     history_until: int | None = None
     """The last position of the chat's history that it saw."""
     ended: float | None = None

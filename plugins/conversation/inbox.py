@@ -163,7 +163,7 @@ class StoredInbox:
         found = await self.store.get(FATES, (agent, *_identity(chat, message_id)))
         return found.value if found else None
 
-    async def recent(self, chat: Chat, audience: Audience, before: int, limit: int) -> Sequence[Message]:
+    async def recent(self, chat: Chat, audience: Audience, before: int | None, limit: int) -> Sequence[Message]:
         entries = await self.store.read(SAID, chat.key, before=before, limit=limit, reverse=True, audience=audience)
         standing: dict[str, Message] = {}
         for entry in reversed(entries):
@@ -196,6 +196,7 @@ class StoredInbox:
             time=now,
             received=now,
             agent=part.agent,
+            addressees=tuple(addressee.sender_id for addressee in part.addressees),
         )
         self._record(batch, message, part.provenance)
 

@@ -6,8 +6,9 @@ import trio
 
 from hubbub.plugins.conversation.common import within_rate
 from hubbub.plugins.conversation.turns.desk import Desk, Needs
+from hubbub.plugins.conversation.turns.phrases import COMMAND_FAILED
 from hubbub.plugins.conversation.turns.records import COMMANDS
-from hubbub.schemas import Batch, CommandCall, Conflict, Denied, Fate, Mention, Message, Part, Text, well_formed
+from hubbub.schemas import Batch, CommandCall, Conflict, Denied, Fate, Mention, Message, Part, Phrase, Text, well_formed
 
 COMMAND_SECONDS = 30
 ANSWERS_PER_MINUTE = 10
@@ -39,7 +40,8 @@ async def run_command(desk: Desk, message: Message, name: str, arguments: str, a
     if not command or agent.id not in able or not (first or command.every_agent):
         return await desk.pass_over([message], Fate(status="silent", reason="for_another_agent"))
     batch, fate = Batch(), Fate(status="answered", reason="command")
-    call = CommandCall(message=message, arguments=arguments, roles=agent.roles_of(message), first=first, batch=batch)
+    roles, language = agent.roles_of(message), await needs.history.language([message])
+    call = CommandCall(message=message, arguments=arguments, roles=roles, first=first, batch=batch, language=language)
     try:
         with trio.fail_after(COMMAND_SECONDS):
             answer = await command.function(call)
@@ -47,7 +49,7 @@ async def run_command(desk: Desk, message: Message, name: str, arguments: str, a
         batch, answer = Batch(), str(denial) if first else None
     except Exception:
         needs.instance.log.exception("a command failed", extra={"command": name})
-        batch, answer, fate = Batch(), "That command failed.", Fate(status="failed", reason="error")
+        batch, answer, fate = Batch(), COMMAND_FAILED, Fate(status="failed", reason="error")
     key, now = (agent.id, message.user), needs.clock.now()
     # Beyond the rate a command still works, but its answer would hold up everyone else's in the chat.
     if answer and (message.standalone or await within_rate(needs.store, batch, COMMANDS, key, now, ANSWERS_PER_MINUTE)):
@@ -56,7 +58,7 @@ async def run_command(desk: Desk, message: Message, name: str, arguments: str, a
             agent=agent.id,
             chat=message.chat,
             provenance=message.provenance,
-            segments=(Text(well_formed(str(answer))),),
+            segments=(Text(well_formed(answer.to(language) if isinstance(answer, Phrase) else str(answer))),),
         )
         needs.outbox.stage(batch, part)
     try:

@@ -5,7 +5,20 @@ from dataclasses import dataclass
 
 from hubbub.kernel import Agent
 from hubbub.plugins.conversation.turns.records import HISTORY, RESETS, HistoryEntry
-from hubbub.schemas import Audience, Batch, Chat, Clock, Context, Exchange, Inbox, Message, Provenance, Store
+from hubbub.schemas import (
+    Audience,
+    Batch,
+    Chat,
+    Clock,
+    Context,
+    Exchange,
+    Inbox,
+    Language,
+    Message,
+    Provenance,
+    Store,
+    language_of,
+)
 
 MAX_EXCHANGES = 30
 BLOCK = 10  # old exchanges leave in blocks, so the start of the prompt stays the same for a provider's cache
@@ -40,6 +53,22 @@ class History:
                 if not message.text.lstrip().startswith(self.agent.command_prefix)
             ]
         return Context(history=history, chatter=tuple(chatter)), entries[0].version if entries else 0
+
+    async def language(self, messages: Sequence[Message]) -> Language:
+        """That of these messages, or else of their sender's last words, or else of the chat's."""
+        if self.agent.language != "auto":
+            return self.agent.language
+        if found := self._language_in(messages):
+            return found
+        last = messages[-1]
+        recent = await self.inbox.recent(last.chat, last.audience(self.agent.id), None, MAX_CHATTER)
+        people = sorted((m for m in recent if not m.agent), key=lambda m: m.sender.id == last.sender.id)
+        return self._language_in(people) or "en"
+
+    def _language_in(self, messages: Sequence[Message]) -> Language | None:
+        texts = (message.text for message in reversed(messages))
+        prose = (text for text in texts if not text.lstrip().startswith(self.agent.command_prefix))
+        return next(filter(None, map(language_of, prose)), None)
 
     async def add(self, batch: Batch, exchange: Exchange, audience: Audience, provenance: Provenance) -> None:
         key = (self.agent.id, *exchange.messages[0].chat.key)

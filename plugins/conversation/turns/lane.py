@@ -1,5 +1,7 @@
 """A lane at work. It admits messages as they come, and beside that runs their turns one after another."""
 
+from typing import Literal
+
 import trio
 from msgspec.structs import replace
 
@@ -217,12 +219,15 @@ class LaneWorker:
         if not (bundle := await self._bundle(turn_id)):
             return None
         desk.announce("deciding", turn_id, bundle[-1])
-        fate = await self._objection(bundle, batch)
-        if fate:
-            await desk.pass_over(bundle, fate, batch)
+        verdict = await self._verdict(bundle, batch)
+        if not verdict.reply:
+            status: Literal["failed", "silent"] = "failed" if verdict.reason == "error" else "silent"
+            await desk.pass_over(bundle, Fate(status=status, reason=verdict.reason, verdict=verdict), batch)
             desk.announce("ended", turn_id, bundle[-1])
             return None
-        record = TurnRecord(id=turn_id, agent=desk.lane.agent, messages=tuple(bundle), started=needs.clock.now())
+        record = TurnRecord(
+            id=turn_id, agent=desk.lane.agent, messages=tuple(bundle), started=needs.clock.now(), verdict=verdict
+        )
         ledger = Ledger(desk, record)
         ledger.staged.append(batch)
         return RunningTurn(desk, ledger)
@@ -240,17 +245,16 @@ class LaneWorker:
                 await self._news.wait()
         return []
 
-    async def _objection(self, bundle: list[Message], batch: Batch) -> Fate | None:
+    async def _verdict(self, bundle: list[Message], batch: Batch) -> Verdict:
+        if bundle[0].origin != "message":
+            return Verdict(reply=True, reason=bundle[0].origin)
         try:
-            verdict = Verdict(reply=True, reason="")
-            if bundle[0].origin == "message":
-                verdict = await self._needs.policy.decide(bundle, batch)
+            return await self._needs.policy.decide(bundle, batch)
         except StoreError:
             raise
         except Exception:
             self._needs.instance.log.exception("the reply policy failed")
-            return Fate(status="failed", reason="error")
-        return None if verdict.reply else Fate(status="silent", reason=verdict.reason)
+            return Verdict(reply=False, reason="error")
 
 
 async def _as_it_is(message: Message) -> Message:

@@ -7,12 +7,12 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import redact
+from hubbub.plugins.conversation.turns.phrases import FAILURE
 from hubbub.plugins.conversation.turns.steps import is_suspension
 from hubbub.plugins.conversation.turns.turn import DRAFT, RunningTurn
 from hubbub.schemas import TURN, Batch, Conflict, Denied, Exchange, Fate, Outcome, StoreError, well_formed
 
 SAVE_SECONDS = 5
-FAILURE_NOTICE = "Something went wrong on my side, and I could not answer that."
 FAILURE_QUIET_SECONDS = 300
 
 
@@ -48,7 +48,7 @@ async def end(turn: RunningTurn, outcome: Outcome) -> None:
         await needs.history.add(batch, exchange, turn.audience, turn.provenance)
     elif draft:
         needs.outbox.stage(batch, replace(reply, operation="delete", target_part=draft, segments=()))
-    turn.desk.settle(batch, turn.messages, _fate(outcome, turn.id))
+    turn.desk.settle(batch, turn.messages, replace(_fate(outcome, turn.id), verdict=ledger.record.verdict))
     await ledger.save("ended", batch, outcome)
     if outcome.status == "FAILED" and needs.instance.serving:  # a command shows it by itself
         needs.instance.log.error("a turn failed", extra={"turn": turn.id, "error": outcome.error})
@@ -82,7 +82,7 @@ async def _guarded(turn: RunningTurn) -> Outcome | None:
         if not isinstance(error, Exception) and not is_suspension(error):
             raise
         needs.instance.log.exception("a turn raised an exception", extra={"turn": turn.id})
-        await turn.notify("failure", FAILURE_NOTICE, FAILURE_QUIET_SECONDS)
+        await turn.notify("failure", FAILURE, FAILURE_QUIET_SECONDS)
         return Outcome(status="FAILED", reason="error", error=f"{type(error).__name__}: {error}")
 
 

@@ -9,10 +9,11 @@ from hubbub.plugins.conversation.turns.archive import Archive
 from hubbub.plugins.conversation.turns.desk import Needs
 from hubbub.plugins.conversation.turns.engine import Engine
 from hubbub.plugins.conversation.turns.history import History
+from hubbub.plugins.conversation.turns.phrases import AFRESH, OWNERS_ONLY, STOPPED
 from hubbub.plugins.conversation.turns.records import HISTORY, NAMESPACE, STEPS, TURNS, WAITS
 from hubbub.plugins.conversation.turns.settings import Config
 from hubbub.plugins.conversation.turns.waits import Waits
-from hubbub.schemas import CommandCall, Denied, Erasable, Store, TurnArchive, Turns
+from hubbub.schemas import CommandCall, Denied, Erasable, Phrase, Store, TurnArchive, Turns
 
 
 @asynccontextmanager
@@ -36,27 +37,27 @@ async def work(engine: Engine, _opened: Turns) -> None:
     await engine.serve()
 
 
-@command("help")
+@command("help", zh="列出所有命令。")
 async def show_help(call: CommandCall, extensions: Extensions) -> str:
     """List the commands."""
-    prefix = extensions.agent.command_prefix
-    return "\n".join(f"{prefix}{name}: {found.summary}" for name, found in extensions.commands.items())
+    prefix, commands = extensions.agent.command_prefix, extensions.commands
+    return "\n".join(f"{prefix}{name}: {found.summary.to(call.language)}" for name, found in commands.items())
 
 
-@command("stop", every_agent=True)
-async def stop(call: CommandCall, turns: Turns) -> str | None:
+@command("stop", zh="停止处理你的消息。", every_agent=True)
+async def stop(call: CommandCall, turns: Turns) -> Phrase | None:
     """Stop working on your messages."""
     await turns.cancel(call.message.chat, call.message.sender.id, before=call.message.position)
-    return "Stopped." if call.first else None
+    return STOPPED if call.first else None
 
 
-@command("reset", every_agent=True)
-async def reset(call: CommandCall, turns: Turns) -> str | None:
+@command("reset", zh="重新开始这段对话。", every_agent=True)
+async def reset(call: CommandCall, turns: Turns) -> Phrase | None:
     """Start this conversation afresh."""
     if not call.message.chat.private and "owner" not in call.roles:
-        raise Denied("Only an owner can reset a group.")
+        raise Denied(OWNERS_ONLY.to(call.language))
     turns.reset(call.batch, call.message.chat)
-    return "Starting afresh." if call.first else None
+    return AFRESH if call.first else None
 
 
 @hookimpl

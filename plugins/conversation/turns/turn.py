@@ -13,12 +13,14 @@ from hubbub.plugins.conversation.turns.records import NOTICES, Wait
 from hubbub.plugins.conversation.turns.steps import Steps
 from hubbub.schemas import (
     ABSENT,
+    Addressee,
     Batch,
     Context,
     HubbubError,
     Message,
     Part,
     PhaseChanged,
+    Phrase,
     Segment,
     Suspended,
     Text,
@@ -41,6 +43,7 @@ class RunningTurn:
         self.chat, self.sender = self.messages[-1].chat, self.messages[-1].sender
         self.roles = frozenset.intersection(*map(self._needs.agent.roles_of, self.messages))
         self.audience, self.provenance = self.messages[-1].audience(self.agent), ledger.provenance
+        self.optional = bool(record.verdict and record.verdict.optional)
         self.streamed = Draft(self._needs.outbox, self._needs.outbox.capabilities(self.chat))
         self.waiting_for: Literal["time", "person"] = "time"
         self._state: TurnState | None = None
@@ -55,6 +58,12 @@ class RunningTurn:
         )
         self.ledger.record = replace(self.ledger.record, history_until=until)
         return context
+
+    async def listen(self) -> Sequence[Message]:
+        return ()
+
+    async def phrase(self, phrase: Phrase) -> str:
+        return phrase.to(await self._needs.history.language(self.messages))
 
     async def step(
         self,
@@ -80,7 +89,7 @@ class RunningTurn:
         path = self.steps.current.path_of(name)
         await self.post(path, self.part(path, content))
 
-    async def notify(self, topic: str, text: str, quiet_seconds: float) -> None:
+    async def notify(self, topic: str, text: str | Phrase, quiet_seconds: float) -> None:
         needs, path, key = self._needs, f":notice:{topic}", (self.agent, *self.chat.key, topic)
 
         async def send() -> bool:
@@ -90,7 +99,7 @@ class RunningTurn:
             # In a batch of its own, since another lane of the chat may be about to say the same.
             batch.expect(NOTICES, key, last.version if last else ABSENT)
             batch.put(NOTICES, key, now, expires=now + quiet_seconds)
-            needs.outbox.stage(batch, self.part(path, text))
+            needs.outbox.stage(batch, self.part(path, text if isinstance(text, str) else await self.phrase(text)))
             return await needs.store.commit_each([batch]) != [None]
 
         await self.steps.run(path, bool, send, "notice", durable=False)
@@ -133,6 +142,7 @@ class RunningTurn:
             provenance=self.provenance,
             segments=segments,
             turn_id=self.id,
+            addressees=addressees(self.messages),
         )
 
     async def post(self, path: str, part: Part) -> None:
@@ -185,3 +195,11 @@ class RunningTurn:
 
         result: T | None = await self.steps.run(path, optional, collect, "wait", durable=True)
         return result
+
+
+def addressees(messages: Sequence[Message]) -> tuple[Addressee, ...]:
+    last = {message.sender.id: message for message in messages}.values()
+    return tuple(
+        Addressee(sender_id=m.sender.id, name=m.sender.name, message_id=m.id if m.origin == "message" else "")
+        for m in last
+    )

@@ -18,6 +18,7 @@ from hubbub.schemas import (
     ModelRequest,
     ModelResponse,
     ModelUnavailable,
+    Phrase,
     RequestTooLong,
     Turn,
     Value,
@@ -25,8 +26,13 @@ from hubbub.schemas import (
 
 NOTICE_AFTER_SECONDS = 15
 DRAFT_SECONDS = 0.03  # each draft scans the whole text, so a fast stream is sampled
-OUTAGE_NOTICE = "I can't reach my model right now. I'll answer if it comes back soon."
-FAILURE_NOTICE = "I can't use my model. My operator will find the reason in the log."
+OUTAGE_NOTICE = Phrase(
+    "I can't reach my model right now. I'll answer if it comes back soon.",
+    "暂时连不上模型，如果它很快恢复，我会接着回答。",
+)
+FAILURE_NOTICE = Phrase(
+    "I can't use my model. My operator will find the reason in the log.", "模型暂时用不了，管理员可以在日志里看到原因。"
+)
 FAILURE_QUIET_SECONDS = 300
 
 
@@ -86,9 +92,8 @@ class Caller:
 
         turn.enter("model")
         try:
-            return Attempt(
-                response=await self.extensions.through(MODEL_CALL, ModelCall(turn=turn, request=request), complete)
-            )
+            call = ModelCall(turn=turn, request=request, messages=turn.messages)
+            return Attempt(response=await self.extensions.through(MODEL_CALL, call, complete))
         except ModelError as error:
             attempt = Attempt(failure="model_error", error=redact(str(error)), failed_at=self.clock.now())
             if isinstance(error, RequestTooLong):

@@ -1,6 +1,8 @@
 """The loop: ask the model, run the tools that it calls, and ask again until it answers."""
 
-from dataclasses import dataclass, field
+import dataclasses
+import re
+from dataclasses import dataclass
 from functools import partial
 
 import trio
@@ -11,12 +13,13 @@ from hubbub.kernel import Agent, Extensions, Instance, Settings
 from hubbub.plugins.reasoning.brain import prompt, window
 from hubbub.plugins.reasoning.brain.calls import Caller
 from hubbub.plugins.reasoning.brain.toolbox import Toolbox, parse_arguments
-from hubbub.schemas import Brain, Model, ModelMessage, ModelResponse, Outcome, ToolCall, Turn, well_formed
+from hubbub.schemas import Brain, Model, ModelMessage, ModelResponse, Outcome, Phrase, ToolCall, Turn, well_formed
 
 MAX_SHRINKS = 3
 SECTION_SECONDS = 10
-LIMIT_NOTICE = "I could not finish this within my step limit."
-TOO_LONG_NOTICE = "That is more than my model can take in."
+LIMIT_NOTICE = Phrase("I could not finish this within my step limit.", "步骤已达上限，我没能完成这件事。")
+TOO_LONG_NOTICE = Phrase("That is more than my model can take in.", "内容太长，我的模型处理不了。")
+SILENCE = re.compile(r"\W*(silence|沉默)\W*|.*\[silence]\W*|\[silence].*", re.IGNORECASE | re.DOTALL)
 
 
 class Config(Settings):
@@ -33,7 +36,6 @@ class Loop(Brain):
     model: Model
     caller: Caller
     toolbox: Toolbox
-    _templates: prompt.Templates = field(default_factory=prompt.Templates.read, init=False)
 
     async def think(self, turn: Turn) -> Outcome:
         profile = self.model.profile
@@ -45,12 +47,17 @@ class Loop(Brain):
         while len(rounds) < self.config.max_steps:
             attempt = await self.caller.call(turn, request := window.fit(parts, rounds, tools, budget))
             if response := attempt.response:
+                text = response.message.content
                 if response.message.tool_calls:
                     rounds.append(await self._use_tools(turn, response))
-                elif response.message.content:
-                    return Outcome(
-                        text=response.message.content, reason="length" if response.truncated else "completed"
-                    )
+                if added := await turn.listen():  # an answer written without it is dropped
+                    parts = dataclasses.replace(parts, question=f"{parts.question}\n{prompt.said(added)}")
+                elif response.message.tool_calls:
+                    pass
+                elif turn.optional and (not text or SILENCE.fullmatch(text)):
+                    return Outcome(reason="chose_silence")
+                elif text:
+                    return Outcome(text=text, reason="length" if response.truncated else "completed")
                 elif (empties := empties + 1) > self.config.empty_retries:
                     return Outcome(status="FAILED", reason="empty_answer", error="the model gave only empty answers")
             elif attempt.failure != "request_too_long":
@@ -58,8 +65,10 @@ class Loop(Brain):
             elif (shrinks := shrinks + 1) <= MAX_SHRINKS:
                 budget = min(budget, window.size(request)) // 2
             else:
-                return Outcome(text=TOO_LONG_NOTICE, status="FAILED", reason=attempt.failure, error=attempt.error)
-        return Outcome(text=LIMIT_NOTICE, status="FAILED", reason="max_steps", error="the turn reached max_steps")
+                notice = await turn.phrase(TOO_LONG_NOTICE)
+                return Outcome(text=notice, status="FAILED", reason=attempt.failure, error=attempt.error)
+        notice = await turn.phrase(LIMIT_NOTICE)
+        return Outcome(text=notice, status="FAILED", reason="max_steps", error="the turn reached max_steps")
 
     async def _use_tools(self, turn: Turn, response: ModelResponse) -> window.Round:
         calls = response.message.tool_calls
@@ -79,7 +88,7 @@ class Loop(Brain):
                 data[name] = await turn.step(f"section:{name}", str, write, kind="recall", durable=False)
             else:
                 instructions.append(await write())
-        return prompt.build(self._templates, instructions, turn.messages, await turn.context(), data, has_tools)
+        return prompt.build(instructions, turn, await turn.context(), data, has_tools)
 
     async def _section(self, name: str, turn: Turn) -> str:
         try:

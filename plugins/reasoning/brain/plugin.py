@@ -1,6 +1,7 @@
 """The `brain` plugin."""
 
 from hubbub.kernel import Manifest, hookimpl
+from hubbub.plugins.reasoning.brain.advisor import ModelAdvisor
 from hubbub.plugins.reasoning.brain.calls import Caller
 from hubbub.plugins.reasoning.brain.environment import model_table
 from hubbub.plugins.reasoning.brain.loop import Config, Loop
@@ -15,4 +16,4 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [Caller, Toolbox, Loop]
+    return [Caller, Toolbox, Loop, ModelAdvisor]

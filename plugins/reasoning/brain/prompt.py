@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 
-from hubbub.schemas import Context, Mention, Message, ModelMessage, Quote, Segment, Text, Unknown
+from hubbub.schemas import Context, Mention, Message, ModelMessage, Quote, Segment, Text, Turn, Unknown
 
 MAX_NAME = 40
 MAX_CHATTER_TEXT = 300
@@ -26,31 +27,22 @@ class Prompt:
     question: str
 
 
-@dataclass(frozen=True)
-class Templates:
-    system: str
-    group: str
-
-    @classmethod
-    def read(cls) -> "Templates":
-        folder = files("hubbub.plugins.reasoning.brain") / "prompts"
-        return cls(*((folder / f"{name}.md").read_text("utf-8").strip() for name in ("system", "group")))
+@cache
+def template(name: str) -> str:
+    return (files("hubbub.plugins.reasoning.brain") / "prompts" / f"{name}.md").read_text("utf-8").strip()
 
 
 def build(
-    templates: Templates,
-    instructions: Sequence[str],
-    bundle: Sequence[Message],
-    context: Context,
-    data: Mapping[str, str],
-    has_tools: bool,
+    instructions: Sequence[str], turn: Turn, context: Context, data: Mapping[str, str], has_tools: bool
 ) -> Prompt:
+    bundle = turn.messages
     in_group = not bundle[0].chat.private
-    chatter = "\n".join(_labelled(message, MAX_CHATTER_TEXT) for message in context.chatter)
     quoted = "\n".join(s.text[:MAX_QUOTE] for message in bundle for s in message.segments if isinstance(s, Quote))
-    sources = {**data, "recent chat": chatter, "quoted message": quoted.strip()}
+    sources = {**data, "recent chat": transcript(context.chatter), "quoted message": quoted.strip()}
     blocks = [fenced(source, text) for source, text in sources.items() if text]
-    rules = [templates.system] * (in_group or has_tools or bool(data)) + [templates.group] * in_group
+    rules = [template("system")] * (in_group or has_tools or bool(data)) + [template("group")] * in_group
+    merged = len({message.sender.id for message in bundle}) > 1
+    question = "\n".join([*[template("merged")] * merged, *[template("optional")] * turn.optional, said(bundle)])
     history = [
         (
             ModelMessage(role="user", content=_recalled(past.messages)),
@@ -58,7 +50,11 @@ def build(
         )
         for past in context.history
     ]
-    return Prompt("\n\n".join(filter(None, [*instructions, *rules])), history, "\n".join(blocks), _said(bundle))
+    return Prompt("\n\n".join(filter(None, [*instructions, *rules])), history, "\n".join(blocks), question)
+
+
+def transcript(messages: Sequence[Message]) -> str:
+    return "\n".join(_labelled(message, MAX_CHATTER_TEXT) for message in messages)
 
 
 def fenced(source: str, text: str) -> str:
@@ -69,7 +65,7 @@ def _unfenced(text: str) -> str:
     return _FENCE.sub("&lt;", text)
 
 
-def _said(bundle: Sequence[Message]) -> str:
+def said(bundle: Sequence[Message]) -> str:
     if bundle[0].chat.private:
         return "\n".join(_unfenced(_render(message)) for message in bundle)
     return "\n".join(_unfenced(_labelled(message)) for message in bundle)
@@ -77,7 +73,7 @@ def _said(bundle: Sequence[Message]) -> str:
 
 def _recalled(bundle: Sequence[Message]) -> str:
     """In a group, whoever spoke earlier may have fewer rights than this turn's sender."""
-    return _said(bundle) if bundle[0].chat.private else fenced("earlier", _said(bundle))
+    return said(bundle) if bundle[0].chat.private else fenced("earlier", said(bundle))
 
 
 def _labelled(message: Message, limit: int | None = None) -> str:

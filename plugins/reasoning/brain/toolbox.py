@@ -1,6 +1,7 @@
 """One tool call: checked, authorised, run within its limit, and never run twice."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import pydantic_core
@@ -79,7 +80,7 @@ class Toolbox:
         await self._authorize(request)
         began = False
         try:
-            async with request.turn.effect(idempotent=tool.idempotent):
+            async with nullcontext() if tool.read_only else request.turn.effect(idempotent=tool.idempotent):
                 began = True
                 with trio.fail_after(tool.timeout_seconds) as limit:
                     return ToolResult(content=_as_text(await tool.run(request.arguments, request.turn)))

@@ -13,6 +13,7 @@ from hubbub.schemas import (
     CommandCall,
     Denied,
     Namespace,
+    Phrase,
     Sandbox,
     Store,
     Table,
@@ -25,6 +26,13 @@ from hubbub.schemas import (
 
 NAMESPACE = Namespace("sandbox")
 CODES = Table("sandbox", "codes", str)  # (code,): the agent that asks
+
+MAY_I = Phrase(
+    "May I run this?\n{call}\nAn owner can answer {prefix}approve {code} or {prefix}deny {code}",
+    "可以执行这个操作吗？\n{call}\n管理员可以回复 {prefix}approve {code} 或 {prefix}deny {code}",
+)
+OWNERS_ONLY = Phrase("Only an owner can answer that.", "只有管理员才能批准或拒绝。")
+NO_REQUEST = Phrase("No request waits under that code.", "这个编号下没有待批准的请求。")
 
 _CODE_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 
@@ -77,7 +85,7 @@ class RuleSandbox:
         if asked.call != call:
             raise Denied("the call changed while it waited for approval")
         prefix = self.agent.command_prefix
-        text = f"May I run this?\n{call}\nAn owner can answer {prefix}approve {asked.code} or {prefix}deny {asked.code}"
+        text = await turn.phrase(MAY_I.format(call=call, prefix=prefix, code=asked.code))
         approved = await turn.wait("approval", f"approval:{asked.code}", bool, self.config.approval_seconds, say=text)
         if not approved:
             raise Denied("nobody approved this call in time" if approved is None else "an owner refused this call")
@@ -95,24 +103,24 @@ class Approvals:
     store: Store
     turns: Turns
 
-    async def answer(self, call: CommandCall, approved: bool) -> str | None:
+    async def answer(self, call: CommandCall, approved: bool) -> Phrase | None:
         code = call.arguments.lower()
         asker = await self.store.get(CODES, (code,))
         if not (asker.value == self.agent.id if asker else call.first):
             return None
         if "owner" not in call.roles:
-            return "Only an owner can answer that."
-        return None if await self.turns.wake(f"approval:{code}", approved) else "No request waits under that code."
+            return OWNERS_ONLY
+        return None if await self.turns.wake(f"approval:{code}", approved) else NO_REQUEST
 
 
-@command("approve", every_agent=True)
-async def approve(call: CommandCall, approvals: Approvals) -> str | None:
+@command("approve", zh="批准这个编号的工具调用，仅限一次。", every_agent=True)
+async def approve(call: CommandCall, approvals: Approvals) -> Phrase | None:
     """Let the tool call with this code run, once."""
     return await approvals.answer(call, True)
 
 
-@command("deny", every_agent=True)
-async def deny(call: CommandCall, approvals: Approvals) -> str | None:
+@command("deny", zh="拒绝这个编号的工具调用。", every_agent=True)
+async def deny(call: CommandCall, approvals: Approvals) -> Phrase | None:
     """Refuse the tool call with this code."""
     return await approvals.answer(call, False)
 

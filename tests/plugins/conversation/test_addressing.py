@@ -70,7 +70,7 @@ async def test_of_two_agents_the_first_answers_unless_the_other_is_named_or_quot
         assert await bot.ask("智者，你好", group="g", mention=False) == "You are the sage."
         assert await bot.ask([Quote(bot.chat.sent[-1].id), Text("why?")], group="g") == "You are the sage."
         assert await bot.ask("in private") == "You are the first."
-        assert await bot.ask("/stop", group="g") == "Stopped."
+        assert await bot.ask("/stop", group="g") == "已停止。"
         await bot.advance(30)
         assert len(bot.chat.sent) == 5
         assert "[bot (agent)]: You are the first." in prompt_text(bot.model.requests[1])

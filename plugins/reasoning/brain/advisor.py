@@ -1,0 +1,69 @@
+"""The `Advisor`: one short model call that picks a word."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import trio
+
+from hubbub.kernel import Extensions, Instance
+from hubbub.plugins.reasoning.brain.markup import visible
+from hubbub.plugins.reasoning.brain.prompt import fenced, template, transcript
+from hubbub.schemas import (
+    MODEL_CALL,
+    Advisor,
+    HubbubError,
+    Message,
+    Model,
+    ModelCall,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+)
+
+
+@dataclass(frozen=True)
+class ModelAdvisor(Advisor):
+    instance: Instance
+    model: Model
+    extensions: Extensions
+
+    async def choose(
+        self,
+        question: str,
+        options: Sequence[str],
+        *,
+        about: Sequence[Message],
+        after: Sequence[Message] = (),
+        seconds: float = 5,
+    ) -> str | None:
+        shown = {"earlier messages": after, "new messages": about}
+        blocks = [fenced(source, transcript(messages)) for source, messages in shown.items() if messages]
+        task = template("advisor").format(question=question, options=", ".join(options))
+        request = ModelRequest(
+            messages=(
+                ModelMessage(role="system", content=template("system")),
+                ModelMessage(role="user", content="\n".join([*blocks, task])),
+            ),
+            stage="gate",
+        )
+        call = ModelCall(turn=None, request=request, messages=about)
+        try:
+            with trio.fail_after(seconds):
+                response = await self.extensions.through(MODEL_CALL, call, self._complete)
+        except Exception as error:
+            expected = isinstance(error, HubbubError | trio.TooSlowError)
+            self.instance.log.warning("the model gave no advice", extra={"error": repr(error)}, exc_info=not expected)
+            return None
+        return _named(visible(response.message.content)[0], options)
+
+    async def _complete(self, call: ModelCall) -> ModelResponse:
+        return await self.model.complete(call.request)
+
+
+def _named(answer: str, options: Sequence[str]) -> str | None:
+    """The answer's first word, or else the only option that it mentions."""
+    words = re.findall(r"[a-z_]+", answer.lower())
+    named = [option for option in options if option.lower() in words[:1]]
+    named = named or [option for option in options if option.lower() in words]
+    return named[0] if len(named) == 1 else None
