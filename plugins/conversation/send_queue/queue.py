@@ -20,6 +20,7 @@ from hubbub.schemas import (
     Clock,
     Inbox,
     Key,
+    Lane,
     Leases,
     Part,
     Receipt,
@@ -36,6 +37,8 @@ class _Line:
     more: trio.Event = field(default_factory=trio.Event)
     empty: trio.Event = field(default_factory=trio.Event)
     free_at: float = -math.inf
+    lock: trio.Lock = field(default_factory=trio.Lock)
+    withdrawn: trio.Event = field(default_factory=trio.Event)
 
 
 @dataclass
@@ -61,6 +64,22 @@ class SendQueue:
         if not (draft := await self.store.get(SENT, (edit.target_part,))):
             return Receipt(status="retry", reason="the draft has not been sent yet")
         return await self.courier.attempt(replace(edit, id=f"{edit.id}/{new_id()}", target_id=draft.value))
+
+    async def withdraw(self, lane: Lane) -> list[Part]:
+        if not (line := self._lines.get(key := self._key(lane.chat))):
+            return []
+        async with line.lock:
+            batch, parts = line.shift.batch(), []
+            for entry in await self.store.read(QUEUE, key, limit=10_000, audience=OPERATOR):
+                part = entry.value.part
+                own = part.agent == lane.agent and {one.sender_id for one in part.addressees} == {lane.sender_id}
+                if own and part.turn_id and part.operation != "delete":
+                    batch.remove(QUEUE, key, entry.version)
+                    parts.append(part)
+            if parts:
+                await commit_patiently(self.store, batch)
+                line.withdrawn.set()
+            return parts
 
     async def flush(self, chat: Chat) -> None:
         if line := self._lines.get(self._key(chat)):
@@ -97,7 +116,7 @@ class SendQueue:
 
     async def _work(self, key: Key, line: _Line) -> None:
         while True:
-            line.more = trio.Event()
+            line.more, line.withdrawn = trio.Event(), trio.Event()
             if head := await self.store.read(QUEUE, key, limit=1, audience=OPERATOR):
                 batch = line.shift.batch()
                 batch.remove(QUEUE, key, head[0].version)
@@ -118,23 +137,28 @@ class SendQueue:
             return
         while True:
             if line.free_at > trio.current_time():
-                await trio.sleep_until(line.free_at)
+                with trio.move_on_at(line.free_at):
+                    await line.withdrawn.wait()
             await line.shift.permit()
             reconnected = self.courier.reconnected
-            with line.shift.finishing():
-                if self.clock.now() - queued.since > config.max_age_seconds:
-                    receipt = Receipt(status="rejected", reason="it waited longer than max_age_seconds")
-                else:
-                    receipt = await self.courier.attempt(part)
-                attempts, unknown = attempts + 1, unknown + (receipt.status == "unknown")
-                if receipt.status in ("sent", "unknown") and self.capabilities(part.chat).paced:
-                    line.free_at = trio.current_time() + config.min_interval_seconds
-                if receipt.status in ("sent", "rejected") or unknown >= config.max_unknown_attempts:
-                    self._conclude(batch, part, receipt)
-                    await commit_patiently(self.store, batch)
+            async with line.lock:
+                if line.withdrawn.is_set():
                     return
+                with line.shift.finishing():
+                    if self.clock.now() - queued.since > config.max_age_seconds:
+                        receipt = Receipt(status="rejected", reason="it waited longer than max_age_seconds")
+                    else:
+                        receipt = await self.courier.attempt(part)
+                    attempts, unknown = attempts + 1, unknown + (receipt.status == "unknown")
+                    if receipt.status in ("sent", "unknown") and self.capabilities(part.chat).paced:
+                        line.free_at = trio.current_time() + config.min_interval_seconds
+                    if receipt.status in ("sent", "rejected") or unknown >= config.max_unknown_attempts:
+                        self._conclude(batch, part, receipt)
+                        await commit_patiently(self.store, batch)
+                        return
             if receipt.retry_after > 0:
-                await trio.sleep(min(receipt.retry_after, config.max_age_seconds))
+                with trio.move_on_after(min(receipt.retry_after, config.max_age_seconds)):
+                    await line.withdrawn.wait()
             else:
                 with trio.move_on_after(backoff(attempts, most=10)):
                     await reconnected.wait()
