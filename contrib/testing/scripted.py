@@ -37,20 +37,27 @@ class ScriptedModel:
 
     A step is text; a `call`; a `ModelResponse`; an exception to raise; a list of pieces of text, calls and
     seconds to pause between them; or a function, sync or async, from the request to any of these.
+    Requests outside a turn, such as an `Advisor`'s, go to `asides`, and all take the step `advice`.
     """
 
     def __init__(self) -> None:
         self.profile = ModelProfile(context_tokens=32_768, answer_tokens=4096)
         self.requests: list[ModelRequest] = []
         self.otherwise: object = _echo
+        self.asides: list[ModelRequest] = []
+        self.advice: object = ""
         self._steps: deque[object] = deque()
 
     def script(self, *steps: object) -> None:
         self._steps += steps
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
-        self.requests.append(request)
-        step = self._steps.popleft() if self._steps else self.otherwise
+        if request.stage == "gate":
+            self.asides.append(request)
+            step = self.advice
+        else:
+            self.requests.append(request)
+            step = self._steps.popleft() if self._steps else self.otherwise
         await trio.lowlevel.checkpoint()
         while callable(step) or inspect.isawaitable(step):
             step = step(request) if callable(step) else await step

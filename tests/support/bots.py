@@ -9,6 +9,7 @@ quiet_seconds = 0
 [plugins.send_queue]
 min_interval_seconds = 0
 """
+NO_PRE_REPLY = "[plugins.turns]\npre_reply_seconds = 0\n"
 OPEN = AT_ONCE + '[plugins.sandbox]\ndefault = "allow"\n'
 
 

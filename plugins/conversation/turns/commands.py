@@ -5,7 +5,7 @@ from itertools import takewhile
 import trio
 
 from hubbub.plugins.conversation.common import within_rate
-from hubbub.plugins.conversation.turns.desk import Desk, Needs
+from hubbub.plugins.conversation.turns.desk import Desk, Needs, addressees
 from hubbub.plugins.conversation.turns.phrases import COMMAND_FAILED
 from hubbub.plugins.conversation.turns.records import COMMANDS
 from hubbub.schemas import Batch, CommandCall, Conflict, Denied, Fate, Mention, Message, Part, Phrase, Text, well_formed
@@ -52,16 +52,25 @@ async def run_command(desk: Desk, message: Message, name: str, arguments: str, a
         batch, answer, fate = Batch(), COMMAND_FAILED, Fate(status="failed", reason="error")
     key, now = (agent.id, message.user), needs.clock.now()
     # Beyond the rate a command still works, but its answer would hold up everyone else's in the chat.
-    if answer and (message.standalone or await within_rate(needs.store, batch, COMMANDS, key, now, ANSWERS_PER_MINUTE)):
-        part = Part(
-            id=f"{agent.id}/{message.position}/{message.received}",
-            agent=agent.id,
-            chat=message.chat,
-            provenance=message.provenance,
-            segments=(Text(well_formed(answer.to(language) if isinstance(answer, Phrase) else str(answer))),),
-        )
-        needs.outbox.stage(batch, part)
+    if (
+        answer
+        and not desk.is_stale(message)
+        and (message.standalone or await within_rate(needs.store, batch, COMMANDS, key, now, ANSWERS_PER_MINUTE))
+    ):
+        text = answer.to(language) if isinstance(answer, Phrase) else str(answer)
+        needs.outbox.stage(batch, answer_to(message, agent.id, text))
     try:
         await desk.commit(desk.settle(batch, [message], fate))
     except Conflict:  # of the command's own making, or else this commit fails too
         await desk.pass_over([message], Fate(status="failed", reason="conflict"))
+
+
+def answer_to(message: Message, agent: str, text: str) -> Part:
+    return Part(
+        id=f"{agent}/{message.position}/{message.received}",
+        agent=agent,
+        chat=message.chat,
+        provenance=message.provenance,
+        segments=(Text(well_formed(text)),),
+        addressees=addressees([message]),
+    )

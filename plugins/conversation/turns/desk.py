@@ -1,20 +1,24 @@
 """One lane's place of work: the services and the lease that its messages and turns are handled with."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import trio
+from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Extensions, Instance
 from hubbub.plugins.conversation.common import Shift, commit_patiently
 from hubbub.plugins.conversation.turns.archive import Archive
+from hubbub.plugins.conversation.turns.gathering import Gatherings
 from hubbub.plugins.conversation.turns.history import History
 from hubbub.plugins.conversation.turns.records import open_key
 from hubbub.plugins.conversation.turns.settings import Config
+from hubbub.plugins.conversation.turns.slots import Slots
 from hubbub.plugins.conversation.turns.waits import Waits
 from hubbub.schemas import (
+    Addressee,
+    Advisor,
     Batch,
     Brain,
     Bundler,
@@ -46,6 +50,8 @@ class Needs:
     bundler: Bundler | None
     policy: ReplyPolicy
     brain: Brain
+    advisor: Advisor | None
+    gatherings: Gatherings
     archive: Archive
     history: History
     waits: Waits
@@ -53,8 +59,8 @@ class Needs:
     clock: Clock
 
     @cached_property
-    def slots(self) -> trio.Semaphore:
-        return trio.Semaphore(self.config.max_running)
+    def slots(self) -> Slots:
+        return Slots(self.config.max_running, self.config.max_running_per_chat)
 
 
 @dataclass(frozen=True)
@@ -62,10 +68,21 @@ class Desk:
     needs: Needs
     shift: Shift
     lane: Lane
+    since: float
+    """When this process took over the lane's partition."""
+    wake: Callable[[Lane], None]
 
     @property
     def key(self) -> Key:
         return open_key(self.lane, self.shift.lease.partition)
+
+    def lane_of(self, sender_id: str) -> Lane:
+        return replace(self.lane, sender_id=sender_id)
+
+    def is_stale(self, message: Message) -> bool:
+        """Only time without a running bot counts, and not time spent behind other turns."""
+        away = max(self.since, message.received) - min(message.time or message.received, message.received)
+        return away > self.needs.config.stale_seconds and not message.chat.private and message.origin == "message"
 
     async def commit(self, batch: Batch, *, durable: bool = True) -> None:
         self.shift.lease.fence(batch)
@@ -92,3 +109,11 @@ class Desk:
             **details,
         )
         self.needs.bus.emit(f"turn.{lane.agent}.{state}", event)
+
+
+def addressees(messages: Sequence[Message]) -> tuple[Addressee, ...]:
+    last = {message.sender.id: message for message in messages}.values()
+    return tuple(
+        Addressee(sender_id=m.sender.id, name=m.sender.name, message_id=m.id if m.origin == "message" else "")
+        for m in last
+    )

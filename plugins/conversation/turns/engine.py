@@ -23,6 +23,7 @@ class Engine:
         self._agent = self.needs.agent.id
         self._shifts = Shifts(self.leases)
         self._workers: dict[Key, LaneWorker] = {}
+        self._since: dict[str, float] = {}
         self._recovered: set[str] = set()
         self._changed = trio.Event()  # a lane fell idle, or a partition was recovered
         self._timer_set = trio.Event()
@@ -39,11 +40,7 @@ class Engine:
         return await waits.end(stored, value, batch)
 
     async def cancel(self, chat: Chat, sender_id: str, *, before: int | None = None) -> bool:
-        lane = Lane(self._agent, chat, sender_id)
-        self._wake(lane)
-        if not (worker := self._workers.get(lane.key)):
-            raise HubbubError(f"this process does not serve the chat {chat.scope.id}")
-        return await worker.stop(before)
+        return await self._worker_of(Lane(self._agent, chat, sender_id)).stop(before)
 
     async def idle(self, chat: Chat, sender_id: str) -> None:
         lane, partition = Lane(self._agent, chat, sender_id), self.leases.partition(chat)
@@ -70,6 +67,7 @@ class Engine:
 
     async def _recover(self, partition: str) -> None:
         """A stored turn's bundle is still in the inbox, so this finds every lane with unfinished work."""
+        self._since[partition] = self.needs.clock.now()
         for lane in await self.needs.inbox.lanes(self._agent, partition):
             self._wake(lane)
         self._recovered.add(partition)
@@ -88,12 +86,18 @@ class Engine:
             with trio.move_on_after(pause):
                 await self._timer_set.wait()
 
+    def _worker_of(self, lane: Lane) -> LaneWorker:
+        self._wake(lane)
+        if not (worker := self._workers.get(lane.key)):
+            raise HubbubError(f"this process does not serve the chat {lane.chat.scope.id}")
+        return worker
+
     def _wake(self, lane: Lane) -> None:
         if worker := self._workers.get(lane.key):
             worker.wake()
         elif shift := self._shifts.held.get(self.leases.partition(lane.chat)):
-            desk = Desk(self.needs, shift, lane)
-            self._workers[lane.key] = LaneWorker(desk)
+            desk = Desk(self.needs, shift, lane, self._since[shift.lease.partition], self._wake)
+            self._workers[lane.key] = LaneWorker(desk, self._worker_of)
             shift.nursery.start_soon(self._keep, desk)
 
     async def _keep(self, desk: Desk) -> None:
@@ -103,7 +107,7 @@ class Engine:
             try:
                 await self._workers[key].run()
             except Exception:
-                self._workers[key] = LaneWorker(desk)
+                self._workers[key] = LaneWorker(desk, self._worker_of)
                 raise
 
         try:

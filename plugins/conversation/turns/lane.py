@@ -1,47 +1,40 @@
 """A lane at work. It admits messages as they come, and beside that runs their turns one after another."""
 
-from typing import Literal
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 import trio
 from msgspec.structs import replace
 
-from hubbub.plugins.conversation.turns import life
-from hubbub.plugins.conversation.turns.commands import command_in, run_command
+from hubbub.plugins.conversation.turns import life, stopping
+from hubbub.plugins.conversation.turns.admission import screened, settled_at_once
 from hubbub.plugins.conversation.turns.desk import Desk
-from hubbub.plugins.conversation.turns.ledger import Ledger
-from hubbub.plugins.conversation.turns.records import OPEN, WAITS, Open, open_key
+from hubbub.plugins.conversation.turns.ledger import reopened
+from hubbub.plugins.conversation.turns.listener import Listener
+from hubbub.plugins.conversation.turns.opening import open_turn
+from hubbub.plugins.conversation.turns.records import OPEN, Open
 from hubbub.plugins.conversation.turns.turn import RunningTurn
-from hubbub.schemas import (
-    MESSAGE,
-    OPERATOR,
-    Batch,
-    Cut,
-    Denied,
-    Fate,
-    Message,
-    Outcome,
-    StoreError,
-    TurnRecord,
-    Verdict,
-    new_id,
-)
+from hubbub.plugins.conversation.turns.waiting import Waiting
+from hubbub.schemas import Batch, Fate, Lane, Message
 
 PAGE = 100
-STOPPED = Fate(status="cancelled", reason="stopped")
 
 
 class LaneWorker:
     """Lives only while its lane has something to do. All that it holds can be read again from the store."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._needs = desk, desk.needs
+    def __init__(self, desk: Desk, worker_of: Callable[[Lane], "LaneWorker"]) -> None:
+        self._desk, self._needs, self._worker_of = desk, desk.needs, worker_of
         self._cursor = 0  # the position up to which messages are admitted
-        self._waiting: list[Message] = []
+        self._waiting = Waiting(desk.needs.bundler, desk.needs.clock)
         self._open: Open | None = None
+        self._outdated = False  # whether those three must be read again before the next turn
+        self._turn: RunningTurn | None = None
+        self._listener: Listener | None = None
+        self._called_off: Message | None = None
         self._woken = trio.Event()
-        self._news = trio.Event()
         self._working = False
-        self._stopping = 0
+        self._pauses = 0
         self._turn_lock = trio.StrictFIFOLock()
         self._turn_scope = trio.CancelScope()
 
@@ -51,211 +44,197 @@ class LaneWorker:
     async def run(self) -> None:
         """Returns once the lane is idle, with no checkpoint after it last looked."""
         await self._load()
+        if self._open and self._open.leader:  # who may have no message left to be recovered by
+            self._desk.wake(self._desk.lane_of(self._open.leader))
         while True:
             async with trio.open_nursery() as nursery:
-                await self._admit_new(nursery)
-                while self._working or self._stopping:
+                await self._look(nursery)
+                while self._working or self._pauses:
                     await self._woken.wait()
-                    await self._admit_new(nursery)
-            if not self._woken.is_set() and not self._stopping:
+                    await self._look(nursery)
+            if not self._woken.is_set() and not self._pauses:
                 return
 
-    async def stop(self, before: int | None) -> bool:
-        self._stopping += 1
-        try:
-            self._turn_scope.cancel()
-            async with self._turn_lock:
-                await self._load()
-                if turn := await self._resumed():
-                    await life.end(turn, Outcome(status="CANCELLED", reason=STOPPED.reason))
-                    self._open = None
-                return await self._drop_pending(before) or turn is not None
-        finally:
-            self._stopping -= 1
-            self.wake()
-
-    async def _load(self) -> None:
-        stored = await self._needs.store.get(OPEN, self._desk.key)
-        self._open = stored.value if stored else None
-
-    async def _drop_pending(self, before: int | None) -> bool:
-        dropped = 0
-        while True:
-            page = await self._needs.inbox.pending(self._desk.lane, dropped, PAGE)
-            if not (page := [message for message in page if before is None or message.position < before]):
-                return bool(dropped)
-            dropped = page[-1].position
-            self._cursor = max(self._cursor, dropped)
-            self._waiting = [message for message in self._waiting if message.position > dropped]
-            await self._desk.commit(self._desk.settle(Batch(), page, STOPPED))
-
-    # Admitting
-
-    async def _admit_new(self, nursery: trio.Nursery) -> None:
+    async def _look(self, nursery: trio.Nursery) -> None:
         self._woken = trio.Event()
-        while True:
-            page = await self._needs.inbox.pending(self._desk.lane, self._cursor, PAGE)
+        if not self._working and not self._pauses:
+            await self._catch_up()
+        while page := await self._needs.inbox.pending(self._desk.lane, self._cursor, PAGE):
             for message in page:
                 if not (self._open and message.position in self._open.positions):
                     await self._admit(message)
                 self._cursor = max(self._cursor, message.position)
             if len(page) < PAGE:
                 break
-        self._news.set()
-        if not self._working and not self._stopping and await self._has_work():
+        self._waiting.stir()
+        if self._listener:
+            self._listener.review()
+        elif self._open and not self._working and not self._outdated:
+            self._called_off = await stopping.call_off_among(self._desk, self._open, self._waiting.messages)
+        if (word := self._called_off) and word in self._waiting.messages:
+            with self._paused():
+                await self.stop(word.position)
+                await stopping.confirm(self._desk, word)
+                self._waiting.remove([word])
+        self._called_off = None if self._called_off is word else self._called_off
+        if not self._working and not self._pauses and await self._has_work():
             self._working = True
             nursery.start_soon(self._work)
 
-    async def _admit(self, message: Message) -> None:
-        desk = self._desk
-        try:
-            admitted = await self._needs.extensions.through(MESSAGE, message, _as_it_is)
-            segments = tuple(admitted.segments)
-        except Denied as denial:
-            self._needs.inbox.redact(batch := Batch(), replace(message, segments=()))
-            return await desk.pass_over([message], Fate(status="silent", reason=f"denied: {denial}"), batch)
-        except Exception:
-            self._needs.instance.log.exception("message middleware failed")
-            return await desk.pass_over([message], Fate(status="failed", reason="error"))
-        if segments != message.segments:
-            message = replace(message, segments=segments)
-            if message.origin == "message":
-                self._needs.inbox.redact(batch := Batch(), message)
-                await desk.commit(batch, durable=False)
-        if message.position <= self._cursor:
-            pass  # it was stopped meanwhile
-        elif message.kind != "message":
-            await self._amend(message)
-        elif found := command_in(message, self._needs):
-            await run_command(desk, message, *found)
-        elif await self._answers_a_peer(message):
-            await desk.pass_over([message], Fate(status="silent", reason="for_another_agent"))
-        elif len(self._waiting) >= self._needs.config.max_waiting:
-            await desk.pass_over([message], Fate(status="failed", reason="too_many_waiting"))
-        else:
-            self._waiting.append(message)
+    async def _catch_up(self) -> None:
+        """A lane whose bundle is in another's turn looks each time, since that turn may have ended or dissolved."""
+        if self._outdated or (self._open and self._open.leader):
+            before, outdated, self._outdated = self._open, self._outdated, False
+            await self._load()
+            if outdated or self._open != before:
+                self._cursor, self._waiting = 0, Waiting(self._needs.bundler, self._needs.clock)
 
-    async def _answers_a_peer(self, message: Message) -> bool:
-        """Whether another agent asked this sender a question, and takes or has taken this as the answer."""
-        needs, lane = self._needs, self._desk.lane
-        for peer in (peer.agent for peer in needs.peers if peer.agent.id != lane.agent):
-            opened = await needs.store.get(
-                OPEN, open_key(replace(lane, agent=peer.id), self._desk.shift.lease.partition)
-            )
-            for key in opened.value.waits if opened else ():
-                wait = await needs.store.get(WAITS, (peer.id, key), audience=OPERATOR)
-                if wait and wait.value.until == "answer" and wait.version < message.position:
-                    return True
-            if (fate := await needs.inbox.fate(peer.id, message.chat, message.id)) and fate.reason == "awaited":
-                return True
-        return False
+    async def _load(self) -> None:
+        stored = await self._needs.store.get(OPEN, self._desk.key)
+        self._open = stored.value if stored else None
+
+    # Admitting
+
+    async def _admit(self, pending: Message) -> None:
+        message = await screened(self._desk, pending)
+        if not message or message.position <= self._cursor:  # refused, or stopped meanwhile
+            return
+        if message.kind != "message":
+            await self._amend(message)
+        elif not await settled_at_once(self._desk, message, len(self._waiting.messages)):
+            self._waiting.messages.append(message)
 
     async def _amend(self, change: Message) -> None:
-        """An edit or a recall changes a message that is still waiting. Otherwise it is only context."""
-        batch = Batch()
-        target = next((message for message in self._waiting if message.id == change.target_id), None)
-        if target and change.kind == "edit":
-            edited = self._waiting[self._waiting.index(target)] = replace(target, segments=change.segments)
-            self._needs.inbox.amend(batch, self._desk.lane.agent, edited)
-        elif target and change.kind == "recall":
-            self._waiting.remove(target)
-            self._desk.settle(batch, [target], Fate(status="cancelled", reason="recall"))
-        await self._desk.pass_over([change], Fate(status="silent", reason=change.kind), batch)
+        """An edit or a recall changes a message whose turn has done nothing yet. Otherwise it is only context."""
+        desk, batch = self._desk, Batch()
+        with self._paused():
+            if (
+                (turn := self._turn)
+                and any(_alters(change, message) for message in turn.messages)
+                and turn.start_again()
+            ):
+                async with self._turn_lock:
+                    pass  # once it is free, the bundle waits again
+            target = next((message for message in self._waiting.messages if _alters(change, message)), None)
+            if target and change.kind == "edit":
+                edited = replace(target, segments=change.segments)
+                self._waiting.messages[self._waiting.messages.index(target)] = edited
+                self._needs.inbox.amend(batch, desk.lane.agent, edited)
+            elif target:
+                self._waiting.remove([target])
+                desk.settle(batch, [target], Fate(status="cancelled", reason="recall"))
+            await desk.pass_over([change], Fate(status="silent", reason=change.kind), batch)
+
+    # Stopping
+
+    async def stop(self, before: int | None) -> bool:
+        desk = self._desk
+        with self._paused():
+            had_turn = await self._release(desk.lane.sender_id)
+            had_output = await stopping.withdraw(desk)
+            await self._load()
+            dropped = await stopping.drop_pending(desk, before, self._open.positions if self._open else ())
+            self._cursor = max(self._cursor, dropped)
+            self._waiting.remove([message for message in self._waiting.messages if message.position <= dropped])
+            return had_turn or had_output or bool(dropped)
+
+    async def _release(self, sender_id: str, turn_id: str | None = None) -> bool:
+        """Take a sender out of this lane's turn, or out of the turn that it has a share in."""
+        if (turn := self._turn) and turn_id not in (None, turn.id):
+            return False
+        if turn and turn.ledger.outlives(sender_id):
+            await turn.ledger.let_go(sender_id)
+            return True
+        async with self._halted():
+            if not (opened := self._open) or turn_id not in (None, opened.turn_id):
+                return False
+            if opened.leader:
+                return await self._worker_of(self._desk.lane_of(opened.leader))._release(sender_id, opened.turn_id)
+            if ledger := await reopened(self._desk, opened):
+                await stopping.release(RunningTurn(self._desk, ledger), sender_id)
+            return ledger is not None
+
+    @contextmanager
+    def _paused(self) -> Iterator[None]:
+        """No turn starts meanwhile."""
+        self._pauses += 1
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            self.wake()
+
+    @asynccontextmanager
+    async def _halted(self) -> AsyncIterator[None]:
+        """Whatever was under way is cancelled, and left in the store."""
+        with self._paused():
+            self._outdated = True
+            self._turn_scope.cancel()
+            async with self._turn_lock:
+                await self._load()
+                yield
 
     # Working
 
     async def _work(self) -> None:
         try:
-            while not self._stopping and await self._has_work():
+            while not self._pauses and await self._has_work():
                 with trio.CancelScope() as self._turn_scope:
                     async with self._turn_lock:
-                        if not self._stopping:
+                        if not self._pauses and not self._outdated:
                             await self._next_turn()
         finally:
             self._working = False
             self.wake()
 
     async def _next_turn(self) -> None:
-        if turn := await (self._resumed() if self._open else self._begun()):
-            await life.live(turn)
-            self._open = None
-            if turn.ledger.record.state != "ended":
-                await self._load()
+        if self._open:
+            ledger = await reopened(self._desk, self._open)
+            turn = RunningTurn(self._desk, ledger) if ledger else None
+            self._outdated |= not ledger
+        else:
+            turn, followed = await open_turn(self._desk, self._waiting)
+            self._outdated |= followed
+        if not turn:
+            return
+        listener = Listener(turn, self._waiting, self._call_off)
+        self._turn, self._listener = turn, listener
+        try:
+            outcome = await life.live(turn, listener.review)
+        finally:
+            self._turn = self._listener = None
+        self._open = None
+        if outcome is None:
+            await self._load()
+        elif outcome is life.RESTARTED:
+            self._waiting.put_back(turn.ledger.messages, turn.ledger.record.verdict, listener.joining)
+
+    def _call_off(self, word: Message) -> None:
+        self._called_off = word
+        self.wake()
 
     async def _has_work(self) -> bool:
         """A suspended turn holds up its lane, but takes the next message as the answer to its question."""
+        if self._outdated or self._called_off:
+            return False
         if not (opened := self._open):
-            return bool(self._waiting)
+            return bool(self._waiting.messages)
+        if opened.leader:
+            return False
         waits = self._needs.waits
         pending = await waits.all(opened.waits)
         if not pending or any(waits.is_due(stored.value) for stored in pending):
             return True
         for stored in pending:
-            answer = next((m for m in self._waiting if m.position > stored.version and m.origin == "message"), None)
-            if answer and stored.value.until == "answer":
+            later = (m for m in self._waiting.messages if m.position > stored.version and m.origin == "message")
+            if stored.value.until == "answer" and (answer := next(later, None)):
                 fate = Fate(status="answered", reason="awaited", turn_id=opened.turn_id)
                 if await waits.end(stored, answer, self._desk.settle(self._desk.shift.batch(), [answer], fate)):
-                    self._waiting = [message for message in self._waiting if message is not answer]
+                    self._waiting.remove([answer])
                     return True
         return False
 
-    async def _resumed(self) -> RunningTurn | None:
-        if not (opened := self._open):
-            return None
-        archive = self._needs.archive
-        if record := await archive.get(opened.turn_id):
-            return RunningTurn(self._desk, Ledger(self._desk, record, await archive.steps(record.id), opened))
-        batch = Batch()  # its sender has been erased
-        batch.delete(OPEN, self._desk.key)
-        for key in opened.waits:
-            self._needs.waits.clear(batch, key, self._desk.shift.lease.partition)
-        await self._desk.commit(batch)
-        self._open = None
-        return None
 
-    async def _begun(self) -> RunningTurn | None:
-        """Bundle what is waiting, and start a turn if the policy wants one."""
-        desk, needs, turn_id, batch = self._desk, self._needs, new_id(), Batch()
-        if not (bundle := await self._bundle(turn_id)):
-            return None
-        desk.announce("deciding", turn_id, bundle[-1])
-        verdict = await self._verdict(bundle, batch)
-        if not verdict.reply:
-            status: Literal["failed", "silent"] = "failed" if verdict.reason == "error" else "silent"
-            await desk.pass_over(bundle, Fate(status=status, reason=verdict.reason, verdict=verdict), batch)
-            desk.announce("ended", turn_id, bundle[-1])
-            return None
-        record = TurnRecord(
-            id=turn_id, agent=desk.lane.agent, messages=tuple(bundle), started=needs.clock.now(), verdict=verdict
-        )
-        ledger = Ledger(desk, record)
-        ledger.staged.append(batch)
-        return RunningTurn(desk, ledger)
-
-    async def _bundle(self, turn_id: str) -> list[Message]:
-        bundler = self._needs.bundler
-        while self._waiting:
-            self._desk.announce("bundling", turn_id, self._waiting[-1])
-            cut = bundler.cut(self._waiting) if bundler else Cut(count=1, ready_at=0)
-            if (pause := cut.ready_at - self._needs.clock.now()) <= 0:
-                bundle, self._waiting = self._waiting[: cut.count], self._waiting[cut.count :]
-                return bundle
-            self._news = trio.Event()
-            with trio.move_on_after(pause):
-                await self._news.wait()
-        return []
-
-    async def _verdict(self, bundle: list[Message], batch: Batch) -> Verdict:
-        if bundle[0].origin != "message":
-            return Verdict(reply=True, reason=bundle[0].origin)
-        try:
-            return await self._needs.policy.decide(bundle, batch)
-        except StoreError:
-            raise
-        except Exception:
-            self._needs.instance.log.exception("the reply policy failed")
-            return Verdict(reply=False, reason="error")
-
-
-async def _as_it_is(message: Message) -> Message:
-    return message
+def _alters(change: Message, message: Message) -> bool:
+    edits = change.kind == "edit" and change.segments != message.segments
+    return change.target_id == message.id and (edits or change.kind == "recall")

@@ -1,6 +1,7 @@
 """A turn's record and steps: what is stored, what is not yet, and the commits between the two."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 import trio
@@ -8,8 +9,10 @@ from msgspec.structs import replace
 
 from hubbub.plugins.conversation.common import DAY
 from hubbub.plugins.conversation.turns.desk import Desk
-from hubbub.plugins.conversation.turns.records import OPEN, STEPS, TURNS, Open
-from hubbub.schemas import Batch, Outcome, Provenance, Step, TurnRecord, Usage
+from hubbub.plugins.conversation.turns.records import OPEN, STEPS, TURNS, Open, open_key
+from hubbub.schemas import Batch, Message, Outcome, Provenance, Step, TurnRecord, Usage
+
+State = Literal["running", "suspended", "ended"]
 
 
 class Ledger:
@@ -26,11 +29,32 @@ class Ledger:
         self._is_open = opened is not None
         self._saving = trio.StrictFIFOLock()
 
-    async def save(
-        self, state: Literal["running", "suspended", "ended"], last: Batch | None = None, outcome: Outcome | None = None
-    ) -> None:
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """All that it must settle."""
+        return *self.record.messages, *self.record.added
+
+    @property
+    def senders(self) -> set[str]:
+        return {message.sender.id for message in self.record.messages}
+
+    def touch(self) -> None:
+        self.record = replace(self.record, touched=True)
+
+    def outlives(self, sender_id: str) -> bool:
+        """Whether it must go on for others, if this sender stops."""
+        return self.record.touched and bool(self.senders - {sender_id, *self.record.left})
+
+    async def let_go(self, sender_id: str) -> None:
+        self.record = replace(self.record, left=tuple(sorted({sender_id, *self.record.left})))
+        await self.save()
+
+    async def save(self, state: State | None = None, last: Batch | None = None, outcome: Outcome | None = None) -> None:
         """One commit. If it is cancelled, all stays staged for the next."""
         async with self._saving:
+            if self.record.state == "ended":
+                return
+            state = state or self.record.state
             steps, staged, batch = dict(self.steps), list(self.staged), Batch()
             record = replace(self.record, state=state, usage=sum((step.usage for step in steps.values()), Usage()))
             if outcome:
@@ -52,10 +76,35 @@ class Ledger:
                 batch.put(STEPS, (*key, path), step, provenance=self.provenance, expires=expires)
         for path in self._stored_steps.keys() - steps.keys():
             batch.delete(STEPS, (*key, path))
+        own = desk.lane.sender_id
+        opened = Open(record.id, self._positions(own), tuple(self.waits), followers=tuple(sorted(self.senders - {own})))
         if not ended:
-            positions = tuple(message.position for message in record.messages)
-            batch.put(OPEN, desk.key, Open(record.id, positions, tuple(self.waits)))
-        elif self._is_open:
-            batch.delete(OPEN, desk.key)
-            for wait in self.waits:
-                desk.needs.waits.clear(batch, wait, desk.shift.lease.partition)
+            batch.put(OPEN, desk.key, opened)
+            for follower in opened.followers:
+                place = open_key(desk.lane_of(follower), desk.shift.lease.partition)
+                batch.put(OPEN, place, Open(record.id, self._positions(follower), leader=own))
+        elif self._is_open or self.waits:
+            _close(desk, batch, opened)
+
+    def _positions(self, sender_id: str) -> tuple[int, ...]:
+        return tuple(message.position for message in self.messages if message.sender.id == sender_id)
+
+
+async def reopened(desk: Desk, opened: Open) -> Ledger | None:
+    """None if the turn has been erased with one of its senders. Then its lanes are freed."""
+    archive = desk.needs.archive
+    if record := await archive.get(opened.turn_id):
+        return Ledger(desk, record, await archive.steps(record.id), opened)
+    _close(desk, batch := Batch(), opened)
+    await desk.commit(batch)
+    return None
+
+
+def _close(desk: Desk, batch: Batch, opened: Open) -> None:
+    partition = desk.shift.lease.partition
+    batch.delete(OPEN, desk.key)
+    for wait in opened.waits:
+        desk.needs.waits.clear(batch, wait, partition)
+    for lane in map(desk.lane_of, opened.followers):
+        batch.delete(OPEN, open_key(lane, partition))
+        batch.after_commit(partial(desk.wake, lane))

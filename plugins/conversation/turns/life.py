@@ -1,5 +1,6 @@
 """The life of a turn."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -15,20 +16,24 @@ from hubbub.schemas import TURN, Batch, Conflict, Denied, Exchange, Fate, Outcom
 SAVE_SECONDS = 5
 FAILURE_QUIET_SECONDS = 300
 
+STOPPED = Outcome(status="CANCELLED", reason="stopped")
+STALE = Outcome(status="CANCELLED", reason="stale")
+RESTARTED = Outcome(status="CANCELLED", reason="restarted")  # its messages stay unsettled, for another turn
 
-async def live(turn: RunningTurn) -> None:
-    """Run a turn, new or resumed, until it ends or suspends."""
+
+async def live(turn: RunningTurn, on_begin: Callable[[], None]) -> Outcome | None:
+    """Run a turn, new or resumed, until it ends, or suspends, which gives None."""
     try:
-        async with turn.desk.needs.slots:
-            turn.announce("running")
-            outcome = await _think(turn)
+        stale = not turn.ledger.record.touched and all(map(turn.desk.is_stale, turn.ledger.messages))
+        outcome = STALE if stale else await _think(turn, on_begin)
         if outcome is None:
             await turn.ledger.save("suspended")
             turn.announce("suspended", waiting_for=turn.waiting_for)
         else:
             turn.announce("finalising")
             await end(turn, outcome)
-    except trio.Cancelled:
+        return outcome
+    except* trio.Cancelled:
         # Shutdown, a lost lease or /stop. None of them ends the turn here: it is kept, to be resumed or ended.
         if turn.ledger.record.state != "ended":
             with trio.move_on_after(SAVE_SECONDS, shield=True), suppress(Conflict):
@@ -44,26 +49,35 @@ async def end(turn: RunningTurn, outcome: Outcome) -> None:
     draft = turn.part(DRAFT).id if DRAFT in ledger.steps else ""
     if outcome.text:
         needs.outbox.stage(batch, replace(reply, operation="edit", target_part=draft) if draft else reply)
-        exchange = Exchange(messages=turn.messages, reply=outcome.text)
+        exchange = Exchange(messages=ledger.messages, reply=outcome.text)
         await needs.history.add(batch, exchange, turn.audience, turn.provenance)
     elif draft:
         needs.outbox.stage(batch, replace(reply, operation="delete", target_part=draft, segments=()))
-    turn.desk.settle(batch, turn.messages, replace(_fate(outcome, turn.id), verdict=ledger.record.verdict))
+    for message in () if outcome == RESTARTED else ledger.messages:
+        fate = _fate(STOPPED if message.sender.id in ledger.record.left else outcome, turn.id)
+        turn.desk.settle(batch, [message], replace(fate, verdict=ledger.record.verdict))
     await ledger.save("ended", batch, outcome)
     if outcome.status == "FAILED" and needs.instance.serving:  # a command shows it by itself
         needs.instance.log.error("a turn failed", extra={"turn": turn.id, "error": outcome.error})
     turn.announce("cancelled" if outcome.status == "CANCELLED" else "ended", outcome=outcome)
 
 
-async def _think(turn: RunningTurn) -> Outcome | None:
+async def _think(turn: RunningTurn, on_begin: Callable[[], None]) -> Outcome | None:
     """None if the turn suspends."""
-    if not turn.streamed.wanted:
-        return await _guarded(turn)
+    outcome = None
     async with trio.open_nursery() as nursery:
-        nursery.start_soon(turn.streamed.show, turn.part(DRAFT), partial(turn.post, DRAFT))
-        outcome = await _guarded(turn)
-        nursery.cancel_scope.cancel()
-    return outcome
+        turn.thinking = nursery
+        try:
+            on_begin()
+            async with turn.desk.needs.slots.hold(turn.chat.scope):
+                turn.announce("running")
+                if turn.streamed.wanted and not turn.optional:
+                    nursery.start_soon(turn.streamed.show, turn.part(DRAFT), partial(turn.post, DRAFT))
+                outcome = await _guarded(turn)
+        finally:
+            turn.thinking = None
+            nursery.cancel_scope.cancel()
+    return RESTARTED if turn.starting_again else outcome
 
 
 async def _guarded(turn: RunningTurn) -> Outcome | None:
@@ -90,4 +104,6 @@ def _fate(outcome: Outcome, turn_id: str) -> Fate:
     fate = Fate(status="answered" if outcome.text else "silent", reason=outcome.reason, turn_id=turn_id)
     if outcome.status == "COMPLETED":
         return fate
+    if outcome == STALE:
+        return replace(fate, status="expired")
     return replace(fate, status="failed" if outcome.status == "FAILED" else "cancelled")

@@ -8,6 +8,7 @@ from hubbub.plugins.conversation.common import Eraser
 from hubbub.plugins.conversation.turns.archive import Archive
 from hubbub.plugins.conversation.turns.desk import Needs
 from hubbub.plugins.conversation.turns.engine import Engine
+from hubbub.plugins.conversation.turns.gathering import Gatherings
 from hubbub.plugins.conversation.turns.history import History
 from hubbub.plugins.conversation.turns.phrases import AFRESH, OWNERS_ONLY, STOPPED
 from hubbub.plugins.conversation.turns.records import HISTORY, NAMESPACE, STEPS, TURNS, WAITS
@@ -67,7 +68,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [Archive, History, Waits, Needs, Engine, open_archive, open_turns, eraser]
+    return [Archive, History, Waits, Gatherings, Needs, Engine, open_archive, open_turns, eraser]
 
 
 @hookimpl

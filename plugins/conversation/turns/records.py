@@ -14,6 +14,9 @@ class Open(Value, frozen=True):
     positions: tuple[int, ...]
     """Of its bundle, which stays in the inbox until it ends."""
     waits: tuple[str, ...] = ()
+    leader: str = ""
+    """The sender in whose lane it runs, if it is merged and that is another."""
+    followers: tuple[str, ...] = ()
 
 
 class Wait(Value, frozen=True, kw_only=True):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 import msgspec
+import trio
 from msgspec.structs import replace
 
 from hubbub.plugins.conversation.turns.desk import Desk
@@ -47,6 +48,8 @@ class Steps:
         self._desk, self._ledger = desk, ledger
         self.root = Frame(self)
         self._interrupted = {path for path, step in ledger.steps.items() if not step.finished}
+        self.ahead = {path.partition("/")[0] for path in ledger.steps if not path.startswith(":")}
+        """The recorded steps that a resumed turn has yet to reach."""
         self._order = max((step.order for step in ledger.steps.values()), default=0)
 
     @property
@@ -56,6 +59,7 @@ class Steps:
 
     async def run(self, path: str, returns: type[T], action: Callable[[], Awaitable[T]], kind: str, durable: bool) -> T:
         ledger, clock = self._ledger, self._desk.needs.clock
+        self.ahead.discard(path)
         if (known := ledger.steps.get(path)) and known.finished:
             return decode(known.result, returns)
         self._order += 1
@@ -83,6 +87,8 @@ class Steps:
         if step.path in self._interrupted and not idempotent:
             raise OutcomeUnknown(f"{step.path} was interrupted, and may or may not have finished")
         await self._desk.shift.permit()
+        await trio.lowlevel.checkpoint_if_cancelled()
+        self._ledger.touch()
         self._ledger.steps[step.path] = step
         began, before = False, Batch().extend(frame.batch)
         try:

@@ -2,18 +2,20 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from typing import Any, Literal, TypeVar
 
+import trio
 from msgspec.structs import replace
 
-from hubbub.plugins.conversation.turns.desk import Desk
+from hubbub.plugins.conversation.turns.desk import Desk, addressees
 from hubbub.plugins.conversation.turns.drafts import Draft
 from hubbub.plugins.conversation.turns.ledger import Ledger
+from hubbub.plugins.conversation.turns.phrases import PRE_REPLY
 from hubbub.plugins.conversation.turns.records import NOTICES, Wait
 from hubbub.plugins.conversation.turns.steps import Steps
 from hubbub.schemas import (
     ABSENT,
-    Addressee,
     Batch,
     Context,
     HubbubError,
@@ -33,6 +35,7 @@ from hubbub.schemas import (
 T = TypeVar("T")
 
 DRAFT = ":draft"  # paths that start with a colon are the engine's own
+WITHDRAWN = "Never mind my request."
 
 
 class RunningTurn:
@@ -40,13 +43,33 @@ class RunningTurn:
         self.desk, self.ledger, self.steps = desk, ledger, Steps(desk, ledger)
         self._needs, record = desk.needs, ledger.record
         self.id, self.agent, self.messages = record.id, record.agent, record.messages
-        self.chat, self.sender = self.messages[-1].chat, self.messages[-1].sender
+        self.merged = len(ledger.senders) > 1
+        self.chat = self.messages[-1].chat
+        self.sender = next(m.sender for m in reversed(self.messages) if m.sender.id == desk.lane.sender_id)
         self.roles = frozenset.intersection(*map(self._needs.agent.roles_of, self.messages))
         self.audience, self.provenance = self.messages[-1].audience(self.agent), ledger.provenance
         self.optional = bool(record.verdict and record.verdict.optional)
         self.streamed = Draft(self._needs.outbox, self._needs.outbox.capabilities(self.chat))
         self.waiting_for: Literal["time", "person"] = "time"
+        self.additions: Callable[[], Sequence[Message]] = tuple
+        self.thinking: trio.Nursery | None = None
+        self.starting_again = self.used_tools = False
+        self._tools_running = 0
+        self._tool_began = trio.Event()
+        self._told: set[str] = set()  # the senders of whose leaving the brain has heard
         self._state: TurnState | None = None
+
+    def beside(self, job: Callable[[], Awaitable[None]]) -> None:
+        """Run something for as long as the turn thinks."""
+        if self.thinking:
+            self.thinking.start_soon(job)
+
+    def start_again(self) -> bool:
+        """Break off, so that the bundle waits again. False if it is too late for that."""
+        if self.thinking and not self.merged and not self.ledger.record.touched:
+            self.starting_again = True
+            self.thinking.cancel_scope.cancel()
+        return self.starting_again
 
     @property
     def batch(self) -> Batch:
@@ -60,7 +83,24 @@ class RunningTurn:
         return context
 
     async def listen(self) -> Sequence[Message]:
-        return ()
+        """A step only when there is something to hear, so a resumed turn hears nothing new before it has caught up."""
+        ledger, path = self.ledger, self.steps.current.path_of("listen")
+        news: tuple[Message, ...] = ()
+        if path not in ledger.steps:
+            if self.steps.ahead or self.starting_again:
+                return ()
+            added = self.additions()
+            left = {m.sender.id: m for m in self.messages if m.sender.id in {*ledger.record.left} - self._told}
+            if not (news := (*added, *(replace(m, segments=(Text(WITHDRAWN),)) for m in left.values()))):
+                return ()
+            ledger.record = replace(ledger.record, added=(*ledger.record.added, *added))
+
+        async def hear() -> tuple[Message, ...]:
+            return news
+
+        heard = await self.steps.run(path, tuple[Message, ...], hear, "listen", durable=False)
+        self._told |= {message.sender.id for message in heard}
+        return heard
 
     async def phrase(self, phrase: Phrase) -> str:
         return phrase.to(await self._needs.history.language(self.messages))
@@ -74,7 +114,28 @@ class RunningTurn:
         kind: str = "step",
         durable: bool = True,
     ) -> T:
+        action = partial(self._use_tool, action) if kind == "tool" else action
         return await self.steps.run(self.steps.current.path_of(name), returns, action, kind, durable)
+
+    async def _use_tool(self, action: Callable[[], Awaitable[T]]) -> T:
+        if not self.used_tools and self._needs.config.pre_reply_seconds and not self.messages[-1].standalone:
+            self.beside(self._pre_reply)
+        self.used_tools = True
+        self._tools_running += 1
+        self._tool_began.set()
+        try:
+            return await action()
+        finally:
+            self._tools_running -= 1
+
+    async def _pre_reply(self) -> None:
+        config = self._needs.config
+        await trio.sleep(config.pre_reply_seconds)
+        while not self._tools_running:  # the answer may be a moment away
+            self._tool_began = trio.Event()
+            await self._tool_began.wait()
+        if DRAFT not in self.ledger.steps and self.messages[-1].origin == "message":
+            await self.notify("pre_reply", config.pre_reply_text or PRE_REPLY, config.pre_reply_cooldown_seconds, True)
 
     def effect(self, *, idempotent: bool = False) -> AbstractAsyncContextManager[None]:
         return self.steps.effect(idempotent)
@@ -89,7 +150,7 @@ class RunningTurn:
         path = self.steps.current.path_of(name)
         await self.post(path, self.part(path, content))
 
-    async def notify(self, topic: str, text: str | Phrase, quiet_seconds: float) -> None:
+    async def notify(self, topic: str, text: str | Phrase, quiet_seconds: float, filler: bool = False) -> None:
         needs, path, key = self._needs, f":notice:{topic}", (self.agent, *self.chat.key, topic)
 
         async def send() -> bool:
@@ -99,7 +160,9 @@ class RunningTurn:
             # In a batch of its own, since another lane of the chat may be about to say the same.
             batch.expect(NOTICES, key, last.version if last else ABSENT)
             batch.put(NOTICES, key, now, expires=now + quiet_seconds)
-            needs.outbox.stage(batch, self.part(path, text if isinstance(text, str) else await self.phrase(text)))
+            part = self.part(path, text if isinstance(text, str) else await self.phrase(text))
+            needs.outbox.stage(batch, replace(part, filler=filler))
+            await self._commit_to_acting()
             return await needs.store.commit_each([batch]) != [None]
 
         await self.steps.run(path, bool, send, "notice", durable=False)
@@ -142,17 +205,22 @@ class RunningTurn:
             provenance=self.provenance,
             segments=segments,
             turn_id=self.id,
-            addressees=addressees(self.messages),
+            addressees=addressees([m for m in self.ledger.messages if m.sender.id not in self.ledger.record.left]),
         )
 
     async def post(self, path: str, part: Part) -> None:
         """Stage a part as a step, so that it is staged once however often the turn resumes."""
 
         async def stage() -> tuple[Segment, ...]:
+            await self._commit_to_acting()
             self._needs.outbox.stage(self.batch, part)
             return part.segments
 
         await self.steps.run(path, tuple[Segment, ...], stage, "say", durable=True)
+
+    async def _commit_to_acting(self) -> None:
+        await trio.lowlevel.checkpoint_if_cancelled()  # it may just have been told to start again
+        self.ledger.touch()
 
     async def _wait(
         self,
@@ -179,6 +247,9 @@ class RunningTurn:
                 self.ledger.waits.remove(key)
                 return decode(stored.value.result, optional)
             if not stored:
+                await trio.lowlevel.checkpoint_if_cancelled()
+                if until != "time":
+                    self.ledger.touch()
                 begin()
             self.waiting_for = "time" if until == "time" else "person"
             raise Suspended
@@ -195,11 +266,3 @@ class RunningTurn:
 
         result: T | None = await self.steps.run(path, optional, collect, "wait", durable=True)
         return result
-
-
-def addressees(messages: Sequence[Message]) -> tuple[Addressee, ...]:
-    last = {message.sender.id: message for message in messages}.values()
-    return tuple(
-        Addressee(sender_id=m.sender.id, name=m.sender.name, message_id=m.id if m.origin == "message" else "")
-        for m in last
-    )

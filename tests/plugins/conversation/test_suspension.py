@@ -1,6 +1,6 @@
 import pytest
 import trio
-from bots import OPEN, fate_of, tool_results
+from bots import NO_PRE_REPLY, OPEN, fate_of, tool_results
 
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import Injected, tool
@@ -98,7 +98,7 @@ async def test_a_tool_that_a_shutdown_interrupts_runs_again_only_if_idempotent(
         await trio.sleep(seconds)
         return "done"
 
-    async with open_bot(OPEN, plugins={"x": plugin(tools=[work])}) as bot:
+    async with open_bot(OPEN + NO_PRE_REPLY, plugins={"x": plugin(tools=[work])}) as bot:
         bot.model.script(call("work"))
         await bot.say("go")
         await bot.restart()

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 import trio
-from bots import AT_ONCE, OPEN, editing_chat, prompt_text, result_of, tool_results
+from bots import AT_ONCE, NO_PRE_REPLY, OPEN, editing_chat, prompt_text, result_of, tool_results
 from msgspec.structs import replace
 
 from hubbub.contrib.testing import call, open_bot, plugin
@@ -83,7 +83,7 @@ async def test_the_loop_feeds_results_back_until_the_model_answers(mock_clock, t
     ],
 )
 async def test_the_model_is_told_what_went_wrong_with_a_call(mock_clock, tools, asked, told):
-    async with open_bot(OPEN, plugins=tools) as bot:
+    async with open_bot(OPEN + NO_PRE_REPLY, plugins=tools) as bot:
         bot.model.script(asked, "Sorry.")
         assert await bot.ask("go") == "Sorry."
         assert told in tool_results(bot.model.requests[-1])[0]

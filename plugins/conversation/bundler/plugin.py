@@ -1,4 +1,4 @@
-"""The `bundler` plugin: one sender's burst of messages becomes one bundle."""
+"""The `bundler` plugin: where a burst ends, and how soon its turn may start."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,11 +7,13 @@ from itertools import pairwise
 from pydantic import NonNegativeFloat, PositiveInt
 
 from hubbub.kernel import Manifest, Settings, hookimpl
+from hubbub.plugins.conversation.bundler.cues import changes_subject, looks_complete
 from hubbub.schemas import Bundler, Cut, Message
 
 
 class Config(Settings):
     quiet_seconds: NonNegativeFloat = 1.5
+    early_seconds: NonNegativeFloat = 0.2
     max_seconds: NonNegativeFloat = 15
     max_messages: PositiveInt = 30
 
@@ -29,10 +31,14 @@ class QuietWindow(Bundler):
         latest = first.received + max(config.max_seconds, config.quiet_seconds)
         for count, (last, following) in enumerate(pairwise(waiting), 1):
             late = following.received > min(last.received + config.quiet_seconds, latest)
-            if late or _alone(following) or count == config.max_messages:
+            if late or _alone(following) or count == config.max_messages or changes_subject(waiting[:count], following):
                 return Cut(count=count, ready_at=0)
-        full = len(waiting) == config.max_messages
-        return Cut(count=len(waiting), ready_at=0 if full else min(waiting[-1].received + config.quiet_seconds, latest))
+        if len(waiting) == config.max_messages:
+            return Cut(count=len(waiting), ready_at=0)
+        ready_at = closes_at = min(waiting[-1].received + config.quiet_seconds, latest)
+        if len(waiting) == 1 and looks_complete(first):
+            ready_at = min(first.received + config.early_seconds, closes_at)
+        return Cut(count=len(waiting), ready_at=ready_at, closes_at=closes_at)
 
 
 def _alone(message: Message) -> bool:

@@ -1,0 +1,1 @@
+"""One sender's burst of messages becomes one bundle."""
