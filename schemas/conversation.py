@@ -127,6 +127,12 @@ class Inbox(Protocol):
     async def author(self, chat: Chat, message_id: str) -> str | None:
         """The agent that wrote a message, if one of ours did."""
 
+    async def spoke_at(self, chat: Chat) -> float | None:
+        """When one of our agents last said something in a group. It costs far less than `recent`."""
+
+    async def chats(self) -> Sequence[Chat]:
+        """Every chat in which something was said, for the operator."""
+
 
 class Cut(Value, frozen=True, kw_only=True):
     count: int

@@ -40,6 +40,7 @@ from hubbub.schemas import (
 NAMESPACE = Namespace("inbox")
 SEEN = Table("inbox", "seen", bool)  # (adapter, chat, message, sender): QQ's ids are hashes, and do collide
 OURS = Table("inbox", "ours", str)  # (adapter, chat, message): the agent that wrote it
+SPOKE = Table("inbox", "spoke", float)  # (adapter, chat, thread): when one of our agents last did, in a group
 SAID = Log("inbox", "said", Message, personal=True)  # (adapter, chat, thread)
 PENDING = Log("inbox", "pending", Message, personal=True)  # (agent, partition, adapter, chat, thread, sender)
 FATES = Table("inbox", "fates", Fate)  # (agent, adapter, chat, message)
@@ -199,6 +200,19 @@ class StoredInbox:
             addressees=tuple(addressee.sender_id for addressee in part.addressees),
         )
         self._record(batch, message, part.provenance)
+        if not part.chat.private:
+            batch.put(SPOKE, part.chat.key, now, expires=self._forget_at())
+
+    async def spoke_at(self, chat: Chat) -> float | None:
+        found = await self.store.get(SPOKE, chat.key)
+        return found.value if found else None
+
+    async def chats(self) -> Sequence[Chat]:
+        return [
+            entry.value.chat
+            async for key in all_keys(self.store, SAID, ())
+            for entry in await self.store.read(SAID, key, limit=1, audience=OPERATOR)
+        ]
 
     async def author(self, chat: Chat, message_id: str) -> str | None:
         found = await self.store.get(OURS, _identity(chat, message_id))

@@ -1,0 +1,103 @@
+"""The stored decisions, as `hubbub why` shows them to the operator."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+
+from hubbub.kernel import Agent
+from hubbub.plugins.conversation.reply_policy import phrases
+from hubbub.plugins.conversation.reply_policy.why import LOOK_BACK, explain
+from hubbub.schemas import OPERATOR, Chat, Fate, Inbox, InputError, Language, Message, Verdict
+
+WIDTH = 100
+
+
+def printable(text: str) -> str:
+    """People's text as one short line, which cannot steer a terminal."""
+    line = " ".join(text[: WIDTH * 2].split())
+    line = line if line.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in line)
+    return line if len(line) <= WIDTH else f"{line[: WIDTH - 1]}…"
+
+
+class Row(Struct, frozen=True, kw_only=True):
+    id: str
+    chat: str
+    thread: str
+    time: str | None = None
+    sender: str | None = None
+    text: str | None = None
+    status: str
+    reason: str
+    verdict: Verdict | None
+    turn_id: str
+    explanation: str
+
+    def __str__(self) -> str:
+        said = self.sender and printable(f"{self.sender}: {self.text}")
+        heading = "  ".join(filter(None, [self.time, printable(self.chat), printable(self.id), said]))
+        return f"{heading}\n  {self.explanation}" + f" Turn {self.turn_id}." * bool(self.turn_id)
+
+
+@dataclass(frozen=True)
+class Report:
+    inbox: Inbox
+    agent: Agent
+    chats: Sequence[Chat]
+
+    @classmethod
+    async def on(cls, inbox: Inbox, agent: Agent, chat: str | None) -> Self:
+        chats = [one for one in await inbox.chats() if one.adapter in (*agent.plugins, "console")]
+        if chat and not (chats := [one for one in chats if chat in (one.scope.id, one.id)]):
+            raise InputError(f"nothing was said in the chat {chat}. `hubbub why` shows the newest messages' chats.")
+        return cls(inbox, agent, chats)
+
+    async def newest(self, count: int) -> list[Row]:
+        newest: list[Message] = []
+        for chat in self.chats:
+            said = await self._said(chat, None, count)
+            while said and len(people := [m for m in said if not m.agent]) < count:
+                if not (older := await self._said(chat, said[0].position, count)):
+                    break
+                said = [*older, *said]
+            newest = heapq.nlargest(count, [*newest, *(people if said else ())], key=lambda m: m.position)
+        return [self._row(m.chat, m.id, m, await self._fate(m.chat, m.id)) for m in reversed(newest)]
+
+    async def of(self, message_id: str) -> list[Row]:
+        """Ids are a platform's own, so several chats may have this one."""
+        rows = {}
+        for chat in self.chats:
+            message = next((m for m in await self._said(chat, None, LOOK_BACK) if m.id == message_id), None)
+            fate = await self._fate(chat, message_id)
+            if (message and not message.agent) or (fate and chat.scope not in rows):
+                rows[chat.scope] = self._row(chat, message_id, message, fate)
+        if not rows:
+            raise InputError(f"there is no decision on a message {message_id}. `hubbub why` shows the newest ones.")
+        return list(rows.values())
+
+    async def _said(self, chat: Chat, before: int | None, count: int) -> Sequence[Message]:
+        return await self.inbox.recent(chat, OPERATOR, before, max(count * 2, 20))
+
+    async def _fate(self, chat: Chat, message_id: str) -> Fate | None:
+        return await self.inbox.fate(self.agent.id, chat, message_id)
+
+    def _row(self, chat: Chat, message_id: str, message: Message | None, fate: Fate | None) -> Row:
+        language: Language = "en" if self.agent.language == "auto" else self.agent.language
+        time = message and datetime.fromtimestamp(message.received, ZoneInfo(self.agent.timezone))
+        return Row(
+            id=message_id,
+            chat=chat.scope.id,
+            thread=message.chat.thread if message else "",
+            time=time.isoformat(timespec="seconds") if time else None,
+            sender=message.user if message else None,
+            text=message.text if message else None,
+            status=fate.status if fate else "pending",
+            reason=fate.reason if fate else "",
+            verdict=fate.verdict if fate else None,
+            turn_id=fate.turn_id if fate else "",
+            explanation=explain(fate, language) if fate else phrases.UNDER_WAY.to(language),
+        )

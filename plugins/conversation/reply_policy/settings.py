@@ -1,0 +1,83 @@
+"""The reply policy's settings, and those of single chats."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from hubbub.kernel import Agent, Settings
+
+_CLOCK = r"\s*([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)\s*"
+
+
+def minutes_of(span: str) -> tuple[int, int]:
+    """The start and the end of a span of the day, in minutes from midnight."""
+    if not (found := re.fullmatch(f"{_CLOCK}[-–~]{_CLOCK}", span)):
+        raise ValueError(f'{span!r} is no span of the day, such as "23:00-07:00"')
+    start, end = int(found[1]) * 60 + int(found[2]), int(found[3]) * 60 + int(found[4])
+    if start == end:
+        raise ValueError(f'{span!r} is empty. The whole day is "00:00-24:00"')
+    return start, end
+
+
+def _span(span: str) -> str:
+    minutes_of(span)
+    return span
+
+
+def _chat(name: str) -> str:
+    if not re.fullmatch(r"[\w-]+:.+", name):
+        raise ValueError(f'write {name!r} as `adapter:chat`, such as "onebot:group:900". `hubbub why` shows them')
+    return name
+
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Rules(Settings):
+    max_replies_per_minute: PositiveInt = 20
+
+    guess: bool = True
+    threshold: Annotated[float, Field(gt=0, le=1)] = 0.4
+    ask_model: bool = False
+    uncertain_band: Share = 0.2
+    join_in: bool = False
+
+    attention_size: PositiveInt = 3
+    attention_seconds: PositiveFloat = 300
+    sender_fatigue: Share = 0.02
+    chat_fatigue: Share = 0.005
+    fatigue_half_life_seconds: PositiveFloat = 180
+    sender_cooldown_seconds: NonNegativeFloat = 0
+    chat_cooldown_seconds: NonNegativeFloat = 10
+    join_ask_seconds: NonNegativeFloat = 60
+    join_cooldown_seconds: NonNegativeFloat = 600
+    quiet_hours: tuple[Annotated[str, AfterValidator(_span)], ...] = ()
+    quiet_when_called: bool = False
+
+    loop_replies: PositiveInt = 23
+    loop_gap_seconds: PositiveFloat = 30
+    loop_pause_seconds: PositiveFloat = 120
+
+
+class Config(Rules):
+    chats: dict[Annotated[str, AfterValidator(_chat)], Rules] = Field(default_factory=dict)
+
+
+@dataclass
+class Rulebook:
+    """A service that needs no other, so that `hubbub simulate` starts nothing."""
+
+    config: Config
+    agent: Agent
+
+    def of(self, chat: str) -> Rules:
+        """The rules in a chat, which is written `adapter:id`."""
+        return self._chats.get(chat, self.config)
+
+    @cached_property
+    def _chats(self) -> dict[str, Rules]:
+        chats = self.config.chats.items()
+        return {chat: self.config.model_copy(update=own.model_dump(exclude_unset=True)) for chat, own in chats}
