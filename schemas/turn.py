@@ -28,6 +28,7 @@ class Exchange(Value, frozen=True, kw_only=True):
     """One finished turn in a chat's history."""
 
     messages: tuple[Message, ...]
+    """People's, and between them what the agent said on the way, which has `agent` set."""
     reply: str
 
 

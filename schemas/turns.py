@@ -36,6 +36,8 @@ class TurnRecord(Value, frozen=True, kw_only=True):
     verdict: Verdict | None = None
     added: tuple[Message, ...] = ()
     """What it took in while it ran."""
+    interim: tuple[Message, ...] = ()
+    """What it said on the way, and the answers to its questions."""
     left: tuple[str, ...] = ()
     """The senders who stopped their share of a merged turn."""
     touched: bool = False

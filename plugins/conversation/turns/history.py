@@ -77,5 +77,12 @@ class History:
             HISTORY, key, HistoryEntry(last[0].value.number + 1 if last else 0, exchange), provenance=provenance
         )
 
+    async def retract(self, batch: Batch, first: Message) -> None:
+        """Take out the recent exchange that began with a message."""
+        key, audience = (self.agent.id, *first.chat.key), first.audience(self.agent.id)
+        for entry in await self.store.read(HISTORY, key, limit=MAX_EXCHANGES, reverse=True, audience=audience):
+            if entry.value.exchange.messages[0].position == first.position:
+                batch.remove(HISTORY, key, entry.version)
+
     def reset(self, batch: Batch, chat: Chat) -> None:
         batch.put(RESETS, (self.agent.id, *chat.key), self.clock.now())

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from hubbub.plugins.conversation.common import DAY
 from hubbub.plugins.conversation.turns.desk import Desk
 from hubbub.plugins.conversation.turns.records import OPEN, STEPS, TURNS, Open, open_key
-from hubbub.schemas import Batch, Message, Outcome, Provenance, Step, TurnRecord, Usage
+from hubbub.schemas import Batch, Exchange, Message, Outcome, Provenance, Step, TurnRecord, Usage
 
 State = Literal["running", "suspended", "ended"]
 
@@ -37,6 +37,13 @@ class Ledger:
     @property
     def senders(self) -> set[str]:
         return {message.sender.id for message in self.record.messages}
+
+    def exchange(self, reply: str) -> Exchange:
+        later = sorted((*self.record.added, *self.record.interim), key=lambda message: message.received)
+        return Exchange(messages=(*self.record.messages, *later), reply=reply)
+
+    def note(self, message: Message) -> None:
+        self.record = replace(self.record, interim=(*self.record.interim, message))
 
     def touch(self) -> None:
         self.record = replace(self.record, touched=True)

@@ -11,7 +11,7 @@ from hubbub.kernel import redact
 from hubbub.plugins.conversation.turns.phrases import FAILURE
 from hubbub.plugins.conversation.turns.steps import is_suspension
 from hubbub.plugins.conversation.turns.turn import DRAFT, RunningTurn
-from hubbub.schemas import TURN, Batch, Conflict, Denied, Exchange, Fate, Outcome, StoreError, well_formed
+from hubbub.schemas import TURN, Batch, Conflict, Denied, Fate, Outcome, StoreError, well_formed
 
 SAVE_SECONDS = 5
 FAILURE_QUIET_SECONDS = 300
@@ -49,8 +49,7 @@ async def end(turn: RunningTurn, outcome: Outcome) -> None:
     draft = turn.part(DRAFT).id if DRAFT in ledger.steps else ""
     if outcome.text:
         needs.outbox.stage(batch, replace(reply, operation="edit", target_part=draft) if draft else reply)
-        exchange = Exchange(messages=ledger.messages, reply=outcome.text)
-        await needs.history.add(batch, exchange, turn.audience, turn.provenance)
+        await needs.history.add(batch, ledger.exchange(outcome.text), turn.audience, turn.provenance)
     elif draft:
         needs.outbox.stage(batch, replace(reply, operation="delete", target_part=draft, segments=()))
     for message in () if outcome == RESTARTED else ledger.messages:

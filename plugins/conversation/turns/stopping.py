@@ -31,6 +31,7 @@ async def withdraw(desk: Desk) -> bool:
         if part.final and part.segments and (record := await desk.needs.archive.get(part.turn_id)):
             fate = Fate(status="cancelled", reason="stopped", turn_id=record.id, verdict=record.verdict)
             desk.settle(batch, (*record.messages, *record.added), fate)
+            await desk.needs.history.retract(batch, record.messages[0])
     if batch.writes:
         await desk.commit(batch)
     return bool(parts)

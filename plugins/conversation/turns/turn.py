@@ -24,6 +24,7 @@ from hubbub.schemas import (
     PhaseChanged,
     Phrase,
     Segment,
+    Sender,
     Suspended,
     Text,
     TurnState,
@@ -214,9 +215,17 @@ class RunningTurn:
         async def stage() -> tuple[Segment, ...]:
             await self._commit_to_acting()
             self._needs.outbox.stage(self.batch, part)
+            if not part.draft:
+                self._note_said(part)
             return part.segments
 
         await self.steps.run(path, tuple[Segment, ...], stage, "say", durable=True)
+
+    def _note_said(self, part: Part) -> None:
+        now, us = self._needs.clock.now(), Sender(id="", name=self.agent, is_bot=True)
+        self.ledger.note(
+            Message(id=part.id, chat=self.chat, sender=us, segments=part.segments, received=now, agent=self.agent)
+        )
 
     async def _commit_to_acting(self) -> None:
         await trio.lowlevel.checkpoint_if_cancelled()  # it may just have been told to start again
@@ -245,7 +254,9 @@ class RunningTurn:
             if stored and stored.value.over:
                 waits.clear(self.batch, key, lease.partition)
                 self.ledger.waits.remove(key)
-                return decode(stored.value.result, optional)
+                if (result := decode(stored.value.result, optional)) and until == "answer":
+                    self.ledger.note(result)
+                return result
             if not stored:
                 await trio.lowlevel.checkpoint_if_cancelled()
                 if until != "time":
@@ -260,7 +271,9 @@ class RunningTurn:
             wait = Wait(lane=self.desk.lane, partition=lease.partition, turn_id=self.id, deadline=deadline, until=until)
             waits.begin(batch := Batch(), key, wait, self.provenance, lease)
             if say:
-                self._needs.outbox.stage(batch, self.part(path, say))
+                self._needs.outbox.stage(batch, question := self.part(path, say))
+                if until == "answer":
+                    self._note_said(question)
             self.ledger.staged.append(batch)
             self.ledger.waits.append(key)
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from itertools import groupby
 
-from hubbub.schemas import Context, Mention, Message, ModelMessage, Quote, Segment, Text, Turn, Unknown
+from hubbub.schemas import Context, Exchange, Mention, Message, ModelMessage, Quote, Segment, Text, Turn, Unknown
 
 MAX_NAME = 40
 MAX_CHATTER_TEXT = 300
@@ -21,7 +22,7 @@ class Prompt:
     """The parts of a request that are the same for each call of a turn."""
 
     system: str
-    history: Sequence[tuple[ModelMessage, ModelMessage]]
+    history: Sequence[Sequence[ModelMessage]]
     background: str
     """Fenced data, which goes before the turn's own text."""
     question: str
@@ -43,14 +44,21 @@ def build(
     rules = [template("system")] * (in_group or has_tools or bool(data)) + [template("group")] * in_group
     merged = len({message.sender.id for message in bundle}) > 1
     question = "\n".join([*[template("merged")] * merged, *[template("optional")] * turn.optional, said(bundle)])
-    history = [
-        (
-            ModelMessage(role="user", content=_recalled(past.messages)),
-            ModelMessage(role="assistant", content=past.reply),
-        )
-        for past in context.history
-    ]
+    history = [_exchange(past) for past in context.history]
     return Prompt("\n\n".join(filter(None, [*instructions, *rules])), history, "\n".join(blocks), question)
+
+
+def _exchange(past: Exchange) -> list[ModelMessage]:
+    """The roles alternate, as some chat templates demand."""
+    runs = [list(run) for _, run in groupby(past.messages, key=lambda message: bool(message.agent))]
+    reply = "\n".join([*map(_render, runs.pop() if runs[-1][0].agent else ()), past.reply])
+    earlier = [
+        ModelMessage(role="assistant", content="\n".join(map(_render, run)))
+        if run[0].agent
+        else ModelMessage(role="user", content=_recalled(run))
+        for run in runs
+    ]
+    return [*earlier, ModelMessage(role="assistant", content=reply)]
 
 
 def transcript(messages: Sequence[Message]) -> str:

@@ -57,6 +57,24 @@ async def test_a_running_turn_stays_in_its_lane_and_only_its_reply_joins_the_his
         assert not any(text in during + after for text in ("tool traffic", "let me see"))
 
 
+async def test_what_was_said_on_the_way_joins_the_history_with_the_reply(mock_clock):
+    @tool
+    async def book(turn: Turn) -> None:
+        """Book."""
+        await turn.ask("day", "Which day?", 60)
+        await turn.say("progress", "Booking it.")
+
+    async with open_bot(OPEN, plugins={"x": plugin(tools=[book])}) as bot:
+        bot.model.script(call("book"), "Booked.")
+        await bot.ask("book a table")
+        await bot.restart()
+        await bot.say("Friday")
+        await bot.say("thanks")
+        await bot.advance(5)
+        history = [message.content for message in bot.model.requests[-1].messages[1:]]
+        assert history == ["book a table", "Which day?", "Friday", "Booking it.\nBooked.", "thanks"]
+
+
 @pytest.mark.parametrize(("asked", "notice"), [("look it up", "Looking that up…"), ("查一下天气", "我查一下，稍等…")])
 async def test_long_tools_get_one_pre_reply_with_a_cool_down(mock_clock, asked, notice):
     async with open_bot(OPEN, plugins=WORK) as bot:

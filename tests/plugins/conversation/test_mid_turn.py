@@ -195,3 +195,5 @@ async def test_stop_withdraws_a_reply_that_is_still_queued(mock_clock):
         await bot.advance(60)
         assert [text[-4:] for text in bot.chat.texts()] == ["two?", "ped."]
         assert (await fate_of(bot, asked)).status == "cancelled"
+        await bot.ask("three?", group="g", sender="b")
+        assert sum(message.role == "assistant" for message in bot.model.requests[-1].messages) == 1
