@@ -43,7 +43,7 @@ class SendRequest(Event, frozen=True, kw_only=True):
     thread: str = ""
     private: bool = False
     operation: str = "send"
-    """Or `edit`, `delete` or `react`. An adapter rejects one that it has not declared."""
+    """Or `edit`, `delete`, `react` or `typing`. An adapter rejects one that it has not declared."""
     segments: tuple[Segment, ...] = ()
     target_id: str = ""
     """The platform's id of the message to edit, delete or react to."""
@@ -72,6 +72,16 @@ class Capabilities(Value, frozen=True, kw_only=True):
     """Only the operator sees drafts, and an edit leaves no trace of them."""
     paced: bool = True
     """Whether messages to one chat need a pause between them."""
+    max_length: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    """The most text in one message, in `length_unit`. A longer part comes in pieces."""
+    length_unit: Literal["characters", "utf16", "bytes"] = "characters"
+    """Code points, UTF-16 code units, or bytes of UTF-8."""
+    markdown: bool = True
+    """It renders Markdown, or wants it as written. False: replies come as clean text."""
+    quotes: bool = False
+    """It can show a `Quote` segment."""
+    mentions: bool = False
+    """It can show a `Mention` segment."""
 
 
 class AdapterStatus(Event, frozen=True, kw_only=True):

@@ -14,7 +14,10 @@ from hubbub.plugins.adapters.onebot.dialer import dial
 from hubbub.plugins.adapters.onebot.listener import Listener, bound
 from hubbub.schemas import Bus, Capabilities, Clock, Inbox
 
-CAPABILITIES = Capabilities(operations=("send", "delete"))
+# QQ publishes no limit. This one is below those that its bot libraries report: see docs/onebot.md.
+CAPABILITIES = Capabilities(
+    operations=("send", "delete"), max_length=4500, length_unit="bytes", markdown=False, quotes=True, mentions=True
+)
 
 
 @asynccontextmanager

@@ -6,9 +6,12 @@ from contextlib import asynccontextmanager
 from hubbub.kernel import Manifest, hookimpl, task
 from hubbub.plugins.conversation.common import Eraser
 from hubbub.plugins.conversation.send_queue.courier import Courier
+from hubbub.plugins.conversation.send_queue.dead import DeadLetters
 from hubbub.plugins.conversation.send_queue.queue import SendQueue
-from hubbub.plugins.conversation.send_queue.records import DEAD, NAMESPACE, QUEUE
+from hubbub.plugins.conversation.send_queue.records import DEAD, NAMESPACE, QUEUE, TOLD
+from hubbub.plugins.conversation.send_queue.repeats import Repeats
 from hubbub.plugins.conversation.send_queue.settings import Config
+from hubbub.plugins.conversation.send_queue.worker import Worker
 from hubbub.schemas import AdapterStatus, Bus, Erasable, Outbox, Store
 
 
@@ -21,7 +24,7 @@ async def open_outbox(queue: SendQueue, courier: Courier, store: Store, bus: Bus
 
 @asynccontextmanager
 async def eraser(store: Store) -> AsyncIterator[Erasable]:
-    yield Eraser(store, [(QUEUE, ()), (DEAD, ())])
+    yield Eraser(store, [(QUEUE, ()), (DEAD, ()), (TOLD, ())])
 
 
 @task(always=True)
@@ -36,7 +39,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [Courier, SendQueue, open_outbox, eraser]
+    return [Courier, Repeats, DeadLetters, Worker, SendQueue, open_outbox, eraser]
 
 
 @hookimpl

@@ -1,85 +1,101 @@
-"""The queue is the store: a chat's worker reads its oldest part, sends it, and commits the receipt."""
+"""The `Outbox`. The queue is the store: each chat that has entries in it gets a task, which works them off."""
 
-import math
-from dataclasses import dataclass, field
+from collections import Counter, OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
+from weakref import WeakValueDictionary
 
 import trio
 from msgspec.structs import replace
 
-from hubbub.kernel import Instance, backoff
-from hubbub.plugins.conversation.common import DAY, Shift, Shifts, all_keys, commit_patiently, keep_trying
+from hubbub.kernel import Instance
+from hubbub.plugins.conversation.common import Shifts, all_keys, commit_patiently, keep_trying
 from hubbub.plugins.conversation.send_queue.courier import Courier
-from hubbub.plugins.conversation.send_queue.records import DEAD, QUEUE, SENT, DeadLetter, Queued
-from hubbub.plugins.conversation.send_queue.settings import Config
-from hubbub.schemas import (
-    OPERATOR,
-    Batch,
-    Capabilities,
-    Chat,
-    Clock,
-    Inbox,
-    Key,
-    Lane,
-    Leases,
-    Part,
-    Receipt,
-    Store,
-    new_id,
-)
+from hubbub.plugins.conversation.send_queue.dead import DeadLetters
+from hubbub.plugins.conversation.send_queue.line import Line, Pace
+from hubbub.plugins.conversation.send_queue.order import Entry, belongs, fusion, parts_of
+from hubbub.plugins.conversation.send_queue.records import QUEUE, SENT, Queued
+from hubbub.plugins.conversation.send_queue.repeats import Repeats
+from hubbub.plugins.conversation.send_queue.worker import Worker
+from hubbub.schemas import OPERATOR, Batch, Capabilities, Chat, Clock, Key, Lane, Leases, Part, Receipt, Store, new_id
 
-
-@dataclass
-class _Line:
-    """A chat that has something to send, or had within the pacing interval."""
-
-    shift: Shift
-    more: trio.Event = field(default_factory=trio.Event)
-    empty: trio.Event = field(default_factory=trio.Event)
-    free_at: float = -math.inf
-    lock: trio.Lock = field(default_factory=trio.Lock)
-    withdrawn: trio.Event = field(default_factory=trio.Event)
+WINDOW = 16
+"""How many entries a step looks at, and so how many replies are fused at a time."""
+REMEMBERED_DRAFTS = 1024
 
 
 @dataclass
 class SendQueue:
-    config: Config
     instance: Instance
     courier: Courier
+    worker: Worker
+    repeats: Repeats
+    dead: DeadLetters
     store: Store
     leases: Leases
-    inbox: Inbox
     clock: Clock
 
     def __post_init__(self) -> None:
         self._shifts = Shifts(self.leases)
-        self._lines: dict[Key, _Line] = {}
+        self._lines: dict[Key, Line] = {}
+        self._paces: WeakValueDictionary[Key, Pace] = WeakValueDictionary()
+        self._withdrawing: Counter[Key] = Counter()
+        self._drafts: OrderedDict[str, int] = OrderedDict()
 
     def stage(self, batch: Batch, part: Part) -> None:
-        key = self._key(part.chat)
-        batch.append(QUEUE, key, Queued(part, self.clock.now()), provenance=part.provenance)
-        batch.after_commit(partial(self._wake, key))
+        self._enqueue(batch, Queued(part, self.clock.now()))
 
     async def revise(self, edit: Part) -> Receipt:
-        if not (draft := await self.store.get(SENT, (edit.target_part,))):
+        """A draft shows what fits in one message. The rest comes with the final text."""
+        if not (draft := await self.store.get(SENT, (edit.target_part,))) or not self.courier.knows(edit.chat):
             return Receipt(status="retry", reason="the draft has not been sent yet")
-        return await self.courier.attempt(replace(edit, id=f"{edit.id}/{new_id()}", target_id=draft.value))
+        segments = self.courier.shaper(edit.chat).pieces(edit)[0].segments
+        if self._drafts.get(edit.target_part) == hash(segments):
+            return Receipt(status="sent", message_id=draft.value)
+        part = replace(edit, id=f"{edit.id}/{new_id()}", target_id=draft.value, segments=segments)
+        if (receipt := await self.courier.attempt(part)).status == "sent":
+            self._drafts[edit.target_part] = hash(segments)
+            if len(self._drafts) > REMEMBERED_DRAFTS:
+                self._drafts.popitem(last=False)
+        return receipt
 
-    async def withdraw(self, lane: Lane) -> list[Part]:
-        if not (line := self._lines.get(key := self._key(lane.chat))):
-            return []
-        async with line.lock:
-            batch, parts = line.shift.batch(), []
-            for entry in await self.store.read(QUEUE, key, limit=10_000, audience=OPERATOR):
-                part = entry.value.part
-                own = part.agent == lane.agent and {one.sender_id for one in part.addressees} == {lane.sender_id}
-                if own and part.turn_id and part.operation != "delete":
-                    batch.remove(QUEUE, key, entry.version)
-                    parts.append(part)
-            if parts:
+    async def withdraw(self, lane: Lane) -> Sequence[Part]:
+        """It waits only for a send of the lane's own that is under way, to learn whether that went out."""
+        key = self._key(lane.chat)
+        self._withdrawing[key] += 1
+        try:
+            if line := self._lines.get(key):
+                line.wake()
+                while any(belongs(part, lane) for part in line.in_hand):
+                    await line.put_down.wait()
+            batch = shift.batch() if (shift := self._shifts.held.get(key[0])) else Batch()
+            unsent = [part for entry in await self._read_all(key) for part in self._take_back(batch, entry, lane)]
+            if batch.writes:
                 await commit_patiently(self.store, batch)
-                line.withdrawn.set()
-            return parts
+                if line:
+                    line.retry_at = trio.current_time()
+            return unsent
+        finally:
+            self._withdrawing -= Counter([key])
+            if line := self._lines.get(key):
+                line.wake()
+
+    def _take_back(self, batch: Batch, entry: Entry, lane: Lane) -> list[Part]:
+        queued = entry.value
+        own = [part for part in parts_of(queued) if belongs(part, lane)]
+        others = [part for part in parts_of(queued) if not belongs(part, lane)]
+        if not own or (others and queued.begun):  # a fusion that may have gone out must stay as it is
+            return []
+        if others:
+            rest = fusion(others, queued, self.courier.shaper(lane.chat))
+            batch.rewrite(QUEUE, entry.key, entry.version, rest, provenance=rest.part.provenance)
+        else:
+            batch.remove(QUEUE, entry.key, entry.version)
+        if queued.part.operation == "edit" and queued.part.target_part and not queued.begun:
+            # Its turn has ended, so nobody else would take the unfinished draft away.
+            self.stage(batch, replace(queued.part, id=f"{queued.part.id}/undo", operation="delete", segments=()))
+        return [] if queued.begun else own
 
     async def flush(self, chat: Chat) -> None:
         if line := self._lines.get(self._key(chat)):
@@ -90,97 +106,67 @@ class SendQueue:
 
     async def serve(self) -> None:
         async def recover(partition: str) -> None:
+            await self.repeats.recover(partition)
             async for key in all_keys(self.store, QUEUE, (partition,)):
-                self._wake(key)
+                self._wake(key, urgent=True, doubtful=True)
 
-        await self._shifts.run(recover)
+        async with trio.open_nursery() as nursery:
+            if self.instance.serving:
+                watch = partial(self.dead.watch, self._shifts, self._enqueue)
+                nursery.start_soon(keep_trying, watch, self.instance.log, "the watch on dead letters")
+            await self._shifts.run(recover)
+            nursery.cancel_scope.cancel()
 
     def _key(self, chat: Chat) -> Key:
         return self.leases.partition(chat), *chat.key
 
-    def _wake(self, key: Key) -> None:
-        if line := self._lines.get(key):
-            line.more.set()
-            if line.empty.is_set():
-                line.empty = trio.Event()
-        elif shift := self._shifts.held.get(key[0]):
-            line = self._lines[key] = _Line(shift)
-            shift.nursery.start_soon(self._keep, key, line)
+    def _enqueue(self, batch: Batch, queued: Queued) -> None:
+        key = self._key(queued.part.chat)
+        batch.append(QUEUE, key, queued, provenance=queued.part.provenance)
+        batch.after_commit(partial(self._wake, key, urgent=queued.part.filler))
 
-    async def _keep(self, key: Key, line: _Line) -> None:
+    def _wake(self, key: Key, *, urgent: bool, doubtful: bool = False) -> None:
+        if not (line := self._lines.get(key)):
+            if not (shift := self._shifts.held.get(key[0])):
+                return
+            line = self._lines[key] = Line(key, shift, self._paces.setdefault(key[:-1], Pace()))
+            shift.nursery.start_soon(self._keep, line)
+        line.urgent, line.doubtful = line.urgent or urgent, line.doubtful or doubtful
+        line.wake()
+
+    async def _keep(self, line: Line) -> None:
         try:
-            await keep_trying(partial(self._work, key, line), self.instance.log, "a chat's queue")
+            await keep_trying(partial(self._work, line), self.instance.log, "a chat's queue")
         finally:
-            del self._lines[key]
+            del self._lines[line.key]
             line.empty.set()
 
-    async def _work(self, key: Key, line: _Line) -> None:
+    async def _work(self, line: Line) -> None:
         while True:
-            line.more, line.withdrawn = trio.Event(), trio.Event()
-            if head := await self.store.read(QUEUE, key, limit=1, audience=OPERATOR):
-                batch = line.shift.batch()
-                batch.remove(QUEUE, key, head[0].version)
-                await self._deliver(head[0].value, line, batch)
-            elif not line.more.is_set():
+            line.changed = False
+            if line.key in self._withdrawing:
+                with line.until_changed():
+                    await trio.sleep_forever()
+                continue
+            entries = await self._read(line)
+            gone = await self.worker.step(line, entries) if entries else 0
+            if gone == len(entries) < WINDOW and not line.changed:
                 line.empty.set()
-                if line.free_at > trio.current_time():
-                    with trio.move_on_at(line.free_at):
-                        await line.more.wait()
-                if not line.more.is_set():
+                if line.pace.free_at > trio.current_time():
+                    with line.until_changed():
+                        await trio.sleep_until(line.pace.free_at)
+                if not line.changed:
                     return
 
-    async def _deliver(self, queued: Queued, line: _Line, batch: Batch) -> None:
-        """Try until the part is sent or given up, and then make commit 3."""
-        config, attempts, unknown = self.config, 0, 0
-        if not (part := await self._aimed(queued.part)):
-            await commit_patiently(self.store, batch)
-            return
-        while True:
-            if line.free_at > trio.current_time():
-                with trio.move_on_at(line.free_at):
-                    await line.withdrawn.wait()
-            await line.shift.permit()
-            reconnected = self.courier.reconnected
-            async with line.lock:
-                if line.withdrawn.is_set():
-                    return
-                with line.shift.finishing():
-                    if self.clock.now() - queued.since > config.max_age_seconds:
-                        receipt = Receipt(status="rejected", reason="it waited longer than max_age_seconds")
-                    else:
-                        receipt = await self.courier.attempt(part)
-                    attempts, unknown = attempts + 1, unknown + (receipt.status == "unknown")
-                    if receipt.status in ("sent", "unknown") and self.capabilities(part.chat).paced:
-                        line.free_at = trio.current_time() + config.min_interval_seconds
-                    if receipt.status in ("sent", "rejected") or unknown >= config.max_unknown_attempts:
-                        self._conclude(batch, part, receipt)
-                        await commit_patiently(self.store, batch)
-                        return
-            if receipt.retry_after > 0:
-                with trio.move_on_after(min(receipt.retry_after, config.max_age_seconds)):
-                    await line.withdrawn.wait()
-            else:
-                with trio.move_on_after(backoff(attempts, most=10)):
-                    await reconnected.wait()
+    async def _read(self, line: Line) -> list[Entry]:
+        if not line.urgent:
+            return await self.store.read(QUEUE, line.key, limit=WINDOW, audience=OPERATOR)
+        entries = await self._read_all(line.key)
+        line.urgent = line.changed or any(entry.value.part.filler for entry in entries)
+        return entries
 
-    async def _aimed(self, part: Part) -> Part | None:
-        """Fill in the platform's id of the part that this one refers to. None if nothing is left to do."""
-        if not part.target_part:
-            return part
-        if target := await self.store.get(SENT, (part.target_part,)):
-            return replace(part, target_id=target.value)
-        return replace(part, operation="send", target_part="") if part.operation == "edit" else None
-
-    def _conclude(self, batch: Batch, part: Part, receipt: Receipt) -> None:
-        expires = self.clock.now() + self.config.keep_days * DAY
-        if receipt.status == "sent":
-            if (message_id := part.target_id or receipt.message_id) and part.operation != "react":
-                batch.put(SENT, (part.id,), message_id, expires=expires)
-                self.inbox.note_sent(batch, part, message_id)
-        elif part.operation == "edit" and part.target_part and receipt.status == "rejected":
-            # The draft cannot be finished, as when someone deleted it. The reply must still arrive.
-            self.stage(batch, replace(part, id=f"{part.id}/anew", operation="send", target_part="", target_id=""))
-        else:
-            details = {"part": part.id, "chat": part.chat.id, "reason": receipt.reason}
-            self.instance.log.error("gave up a send", extra=details)
-            batch.put(DEAD, (part.id,), DeadLetter(part, receipt), provenance=part.provenance, expires=expires)
+    async def _read_all(self, key: Key) -> list[Entry]:
+        entries: list[Entry] = []
+        while page := await self.store.read(QUEUE, key, after=entries[-1].version if entries else 0, audience=OPERATOR):
+            entries += page
+        return entries

@@ -80,6 +80,18 @@ async def test_half_an_emoji_does_not_cost_the_reply(tmp_path):
     assert qq.sent[0].text == "cut \ufffd"
 
 
+async def test_it_declares_what_qq_can_show(tmp_path):
+    async with connected(tmp_path) as (rig, _):
+        can = (await rig.status(connected=True)).capabilities
+    assert (can.max_length, can.length_unit, can.markdown, can.quotes, can.mentions) == (
+        4500,
+        "bytes",
+        False,
+        True,
+        True,
+    )
+
+
 async def test_a_sent_message_can_be_deleted(tmp_path):
     async with connected(tmp_path) as (rig, qq):
         assert (await rig.status(connected=True)).capabilities.operations == ("send", "delete")

@@ -1,0 +1,144 @@
+"""From a part to the messages that a platform is sent: formatted, addressed and cut to size."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from hubbub.plugins.conversation.send_queue.chatty import messages_of
+from hubbub.plugins.conversation.send_queue.plain import plain
+from hubbub.plugins.conversation.send_queue.records import Piece
+from hubbub.plugins.conversation.send_queue.settings import Config
+from hubbub.plugins.conversation.send_queue.split import Limit, split
+from hubbub.schemas import Addressee, Capabilities, Mention, Part, Provenance, Quote, Segment, Text, plain_text
+
+Segments = tuple[Segment, ...]
+
+MENTION_MARKUP = 4  # as in <@!123>
+HAN_KEYSTROKES = 3
+NAME_LENGTH = 32
+
+_BLOCK = re.compile(r"```|~~~|[-*+>#|]+ |\d+[.)] ")
+_NOT_IN_A_NAME = re.compile(r"[^\w.-]+")
+
+
+@dataclass(frozen=True)
+class Shaper:
+    config: Config
+    capabilities: Capabilities
+
+    def pieces(self, part: Part, *, crowded: bool = False) -> list[Piece]:
+        """`crowded`: other messages came after the one that the part answers."""
+        first, *rest = (self._formatted(part, segments) for segments in self._typed(part))
+        pieces = [
+            Piece(segments) for segments in self.cut(self._quote(part, crowded) + self._led(part, first, crowded))
+        ]
+        for message in rest:
+            pieces += [Piece(segments, pause=self._typing_seconds(segments)) for segments in self.cut(message)]
+        return [replace(piece, number=number) for number, piece in enumerate(pieces, 1)]
+
+    def cut(self, segments: Segments) -> list[Segments]:
+        if not self.capabilities.max_length:
+            return [segments]
+        limit, taken = Limit(self.capabilities.max_length, self.capabilities.length_unit), 0
+        messages: list[list[Segment]] = [[]]
+        for segment in segments:
+            if isinstance(segment, Text):
+                first, *rest = split(segment.text, limit, taken) or [""]
+                messages[-1] += [Text(first)] if first else []
+                messages += [[Text(text)] for text in rest]
+                taken = limit.size(rest[-1]) if rest else taken + limit.size(first)
+                continue
+            if isinstance(segment, Mention):
+                size = max(limit.size(segment.name), limit.size(segment.user_id)) + MENTION_MARKUP
+                if taken and taken + size > limit.most:
+                    messages, taken = [*messages, []], 0
+                taken += size
+            messages[-1].append(segment)
+        return [tuple(message) for message in messages]
+
+    def fused(self, parts: Sequence[Part]) -> Part:
+        """One part for several replies, each after the names of those whom it is for."""
+        segments: list[Segment] = []
+        for part in parts:
+            labels = self._mentions(part, wanted=not part.chat.private, label=True)
+            segments += [Text("\n\n")] * bool(segments)
+            segments += _before(labels, self._formatted(part, part.segments))
+        return replace(
+            parts[0],
+            id=parts[0].id + "".join(f"+{part.id}" for part in parts[1:][-1:]) + f"/{len(parts)}",
+            segments=_joined(segments),
+            provenance=Provenance.derived(part.provenance for part in parts),
+            addressees=tuple(dict.fromkeys(one for part in parts for one in part.addressees)),
+        )
+
+    def wants_to_know_if_crowded(self, part: Part) -> bool:
+        can, config = self.capabilities, self.config
+        used = (config.quote == "auto" and can.quotes) or (config.mention == "auto" and can.mentions)
+        alone = len(part.addressees) == 1 and bool(part.addressees[0].message_id)
+        return used and alone and part.operation == "send" and not part.chat.private
+
+    def _typed(self, part: Part) -> Iterator[Segments]:
+        match part.segments:
+            case (Text(text),) if self.config.segments and self.capabilities.paced and part.final:
+                if part.operation == "send":
+                    yield from ((Text(message),) for message in messages_of(text, self.config.max_segments))
+                    return
+        yield part.segments
+
+    def _typing_seconds(self, segments: Segments) -> float:
+        keystrokes = sum(HAN_KEYSTROKES if "\u3400" <= sign <= "\u9fff" else 1 for sign in plain_text(segments))
+        return min(keystrokes / self.config.typing_characters_per_second, self.config.max_typing_seconds)
+
+    def _formatted(self, part: Part, segments: Segments) -> Segments:
+        """Only a model's prose is Markdown. A request for approval must show its call exactly."""
+        if self.capabilities.markdown or not (part.final or part.draft):
+            return segments
+        return tuple(Text(plain(segment.text)) if isinstance(segment, Text) else segment for segment in segments)
+
+    def _quote(self, part: Part, crowded: bool) -> Segments:
+        wanted = self.config.quote == "always" or (self.config.quote == "auto" and crowded)
+        asked = next((one for one in part.addressees if one.message_id), None)
+        if not (wanted and asked and self.capabilities.quotes and part.operation == "send"):
+            return ()
+        return () if any(isinstance(s, Quote) for s in part.segments) else (Quote(asked.message_id, asked.sender_id),)
+
+    def _led(self, part: Part, segments: Segments, crowded: bool) -> Segments:
+        # Not on a draft, since its edits could not tell whether to keep the mention.
+        for_a_quote = crowded and self.capabilities.mentions and not part.draft and not self._quote(part, crowded)
+        several = len({one.sender_id for one in part.addressees}) > 1
+        wanted = not part.chat.private and (several or for_a_quote or self.config.mention == "always")
+        mentions = self._mentions(part, wanted=wanted)
+        return _joined(_before(mentions, segments)) if mentions and segments else segments
+
+    def _mentions(self, part: Part, *, wanted: bool, label: bool = False) -> list[Segment]:
+        """With mentions switched off, a `label` still names the person, and pings nobody."""
+        never = self.config.mention == "never"
+        if not wanted or (never and not label):
+            return []
+        there = {segment.user_id for segment in part.segments if isinstance(segment, Mention)}
+        people = {one.sender_id: one for one in part.addressees if one.sender_id not in there}.values()
+        if self.capabilities.mentions and not never:
+            return [segment for one in people for segment in (Mention(one.sender_id, one.name), Text(" "))]
+        return [Text(", ".join(map(_name, people)) + ": ")] if people else []
+
+
+def _name(one: Addressee) -> str:
+    """People choose their names, so a name may bring no markup and no line of its own."""
+    return _NOT_IN_A_NAME.sub(" ", one.name).strip()[:NAME_LENGTH] or _NOT_IN_A_NAME.sub(" ", one.sender_id)
+
+
+def _before(names: Sequence[Segment], segments: Segments) -> list[Segment]:
+    """A code fence or a list must still start its line."""
+    return [*names, *[Text("\n")] * bool(names and _BLOCK.match(plain_text(segments))), *segments]
+
+
+def _joined(segments: Sequence[Segment]) -> Segments:
+    joined: list[Segment] = []
+    for segment in segments:
+        if joined and isinstance(segment, Text) and isinstance(joined[-1], Text):
+            joined[-1] = Text(joined[-1].text + segment.text)
+        else:
+            joined.append(segment)
+    return tuple(joined)
