@@ -1,6 +1,5 @@
 """Gathering the bundles of people who ask at the same moment. The first one's lane leads their turn."""
 
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -34,22 +33,22 @@ class Gatherings:
 
     def __post_init__(self) -> None:
         self._open: dict[Chat, _Gathering] = {}
-        self._bundling: Counter[Chat] = Counter()
+        self._bundling: dict[Chat, set[Callable[[], bool]]] = {}
         self._changed = trio.Event()
 
     @contextmanager
-    def expecting(self, chat: Chat) -> Iterator[None]:
-        """While a lane bundles and decides, a gathering in its chat waits a little for it."""
-        self._bundling[chat] += 1
+    def expecting(self, chat: Chat, is_calling: Callable[[], bool]) -> Iterator[None]:
+        """While a lane that calls the bot bundles and decides, a gathering in its chat waits a little for it."""
+        self._bundling.setdefault(chat, set()).add(is_calling)
         try:
             yield
         finally:
-            self._bundling[chat] -= 1
+            self._bundling[chat].remove(is_calling)
             if not self._bundling[chat]:
                 del self._bundling[chat]
-                if chat in self._open:
-                    self._changed.set()
-                    self._changed = trio.Event()
+            if chat in self._open:
+                self._changed.set()
+                self._changed = trio.Event()
 
     async def gather(self, share: Share, begin: Callable[[Sequence[Share]], Awaitable[T]]) -> T | None:
         """Lead, and give what `begin` makes of the shares; or follow, and give None once the leader is done."""
@@ -64,7 +63,7 @@ class Gatherings:
         try:
             await trio.sleep(max(share.bundle[-1].received + merger.window_seconds - self.clock.now(), 0))
             with trio.move_on_after(merger.window_seconds):
-                while chat in self._bundling:
+                while any(is_calling() for is_calling in self._bundling.get(chat, ())):
                     await self._changed.wait()
             self._seal(chat, gathering)
             return await begin(gathering.shares)

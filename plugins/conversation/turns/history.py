@@ -42,7 +42,11 @@ class History:
             HISTORY, key, after=floor, before=before, limit=MAX_EXCHANGES, reverse=True, audience=audience
         )
         first = (entries[0].value.number - MAX_EXCHANGES + BLOCK) // BLOCK * BLOCK if entries else 0
-        history = tuple(entry.value.exchange for entry in reversed(entries) if entry.value.number >= first)
+        history = tuple(
+            past.exchange
+            for past in (entry.value for entry in reversed(entries))
+            if past.number >= first and not (reset and past.started and past.started < reset.value)
+        )
         chatter: list[Message] = []
         if not chat.private:
             known = {message.id for messages in (bundle, *(past.messages for past in history)) for message in messages}
@@ -70,12 +74,13 @@ class History:
         prose = (text for text in texts if not text.lstrip().startswith(self.agent.command_prefix))
         return next(filter(None, map(language_of, prose)), None)
 
-    async def add(self, batch: Batch, exchange: Exchange, audience: Audience, provenance: Provenance) -> None:
+    async def add(
+        self, batch: Batch, exchange: Exchange, started: float, audience: Audience, provenance: Provenance
+    ) -> None:
         key = (self.agent.id, *exchange.messages[0].chat.key)
         last = await self.store.read(HISTORY, key, limit=1, reverse=True, audience=audience)
-        batch.append(
-            HISTORY, key, HistoryEntry(last[0].value.number + 1 if last else 0, exchange), provenance=provenance
-        )
+        entry = HistoryEntry(last[0].value.number + 1 if last else 0, exchange, started)
+        batch.append(HISTORY, key, entry, provenance=provenance)
 
     async def retract(self, batch: Batch, first: Message) -> None:
         """Take out the recent exchange that began with a message."""

@@ -49,7 +49,8 @@ async def end(turn: RunningTurn, outcome: Outcome) -> None:
     draft = turn.part(DRAFT).id if DRAFT in ledger.steps else ""
     if outcome.text:
         needs.outbox.stage(batch, replace(reply, operation="edit", target_part=draft) if draft else reply)
-        await needs.history.add(batch, ledger.exchange(outcome.text), turn.audience, turn.provenance)
+        exchange = ledger.exchange(outcome.text)
+        await needs.history.add(batch, exchange, ledger.record.started, turn.audience, turn.provenance)
     elif draft:
         needs.outbox.stage(batch, replace(reply, operation="delete", target_part=draft, segments=()))
     for message in () if outcome == RESTARTED else ledger.messages:

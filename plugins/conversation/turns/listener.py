@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import takewhile
 
-from hubbub.plugins.conversation.turns.steering import Move, steer
+from hubbub.plugins.conversation.turns.steering import Move, calls, may_finish, steer
 from hubbub.plugins.conversation.turns.turn import RunningTurn
 from hubbub.plugins.conversation.turns.waiting import Waiting
 from hubbub.schemas import Message
@@ -50,7 +50,8 @@ class Listener:
         mode = self._needs.config.mid_turn
         move = "wait" if mode == "wait" else steer(message, heard, self._needs.agent.names)
         if move == "cancel":
-            return move
+            open_ended = may_join and not self._turn.ledger.record.touched and may_finish(heard[-1], message)
+            return "restart" if open_ended and self._waiting.continues(heard, message) else move
         if not may_join or heard[0].origin != "message" or len(heard) - len(self._turn.messages) >= MAX_ADDED:
             return "wait"
         if self._waiting.continues(heard, message):
@@ -69,6 +70,11 @@ class Listener:
             self.review()
 
     def _take(self) -> Sequence[Message]:
-        added = list(takewhile(lambda m: self._moves.get(m.position) in ("add", "restart"), self._waiting.messages))
+        added = list(takewhile(self._is_added, self._waiting.messages))
         self._waiting.remove(added)
         return added
+
+    def _is_added(self, message: Message) -> bool:
+        """A call is owed an answer, so it stays out of a turn that may choose silence."""
+        owed = self._turn.optional and calls(message, self._needs.agent.names)
+        return self._moves.get(message.position) in ("add", "restart") and not owed

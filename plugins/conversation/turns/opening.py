@@ -6,6 +6,7 @@ from functools import partial
 from hubbub.plugins.conversation.turns.desk import Desk
 from hubbub.plugins.conversation.turns.gathering import Share
 from hubbub.plugins.conversation.turns.ledger import Ledger
+from hubbub.plugins.conversation.turns.steering import calls
 from hubbub.plugins.conversation.turns.turn import RunningTurn
 from hubbub.plugins.conversation.turns.waiting import Waiting
 from hubbub.schemas import Batch, Fate, Message, StoreError, TurnRecord, Verdict, new_id
@@ -15,7 +16,7 @@ async def open_turn(desk: Desk, waiting: Waiting) -> tuple[RunningTurn | None, b
     """The lane's next turn, if it gets one; and whether its bundle went to another lane's gathering."""
     turn_id, gatherings = new_id(), desk.needs.gatherings
     merging = bool(gatherings.merger) and not desk.lane.chat.private
-    with gatherings.expecting(desk.lane.chat):
+    with gatherings.expecting(desk.lane.chat, lambda: any(calls(m, desk.needs.agent.names) for m in waiting.messages)):
         decided = await _decided(desk, waiting, turn_id, early=not merging)
     if not decided:
         return None, False

@@ -33,6 +33,8 @@ class HistoryEntry(Value, frozen=True):
     number: int
     """Counts a chat's exchanges. Turns that run side by side may share one."""
     exchange: Exchange
+    started: float | None = None
+    """When its turn began. One that ran across a reset belongs to the conversation before it."""
 
 
 NAMESPACE = Namespace("turns")

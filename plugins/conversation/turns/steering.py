@@ -9,15 +9,24 @@ from hubbub.schemas import Mention, Message, Quote, Sticker, Text
 Move = Literal["wait", "add", "restart", "cancel"]
 
 _SAMPLE = 300
-_LEAD = r"(?:(?:oh|ah|ok|okay|no|hey|hmm|please|pls|sorry|actually|wait|just)\b\W*|[哦啊呃嗯唉哎那请先]\W*){0,4}"
+_LEAD = (
+    r"(?:(?:oh|ah|ok|okay|no(?! stop)|hey|hmm|please|pls|sorry|actually|wait|just)\b\W*|[哦啊呃嗯唉哎那请先]\W*){0,4}"
+)
+# Named verbs only: "别忘了" and "不要图片了" have the same form, and ask for more.
+_WORK = r"(?:查询?|搜索?|找|弄|做|搞|写|画|算|说|讲|发|看|管|忙|跑|继续|回[复答]?|翻译|生成|执行|处理|总结|麻烦)"
 _CANCEL = re.compile(
     rf"\W*{_LEAD}(?:(?:stop|cancel|abort|never ?mind|nvm|forget (?:about )?(?:it|that)|(?:scratch|ignore) that"
     r"|don'?t bother|no need|don'?t do (?:it|that))\b(?: (?:it|that|this|now|then|please|pls)\b){0,2}\W*"
-    r"|(?:算了|不用了|不要了|不需要了|没事了|取消|停止|停下来?|停一下|停|(?:别|不用|不要)再?\w{1,2}了|当我没[说问])[吧啦了]?\W*){1,3}"
+    rf"|(?:(?:算了|不用了|不要了|不需要了|没事了|(?:别|不用|不要)再?(?:帮我)?{_WORK}了|当我没[说问])[吧啦了]?"
+    r"|(?:取消|停止|停下来?|停一下|停)[吧啦]?)\W*){1,3}"
 )
+_NOT_SAID_OUTRIGHT = re.compile(r"""[?？"“”「」`(=]|^[-/!#>$']|^\.\w""")  # asked, cited, code, or another bot's command
+_BARE_VERB = re.compile(r"(?:stop|cancel|abort)(?: it| that| this)?\W*|(?:取消|停止|停下来?|停)\W*")
+_OPEN_ENDED = re.compile(r"[^\W吗呢么]")
 _NOTHING_MORE = re.compile(
     r"(?:(?:thanks?|thank you|thx|sorry)(?: anyway| though)?"
-    r"|(?:i |i'?ve |i have )?(?:already )?(?:found|got|figured|solved|fixed|did|know)(?: \w+){0,3}"
+    r"|(?:i |i'?ve |i have )?(?:already )?(?:found|got|figured|solved|fixed|did|know)"
+    r"(?: (?:it|that|this|one|them|out|the answer|myself|already|now|thanks)\b){0,3}"
     r"|谢谢你?|多谢|我?(?:自己|已经){0,2}(?:找到|知道|解决|搞定|明白|查到)了?)?\W*"
 )
 _CORRECTION = re.compile(
@@ -41,19 +50,37 @@ def steer(message: Message, running: Sequence[Message], names: Sequence[str]) ->
     if message.standalone or message.origin != "message" or _for_someone_else(message, running):
         return "wait"
     text = _without_call(message.text[:_SAMPLE].strip().lower().replace("’", "'"), names)
+    attached = any(not isinstance(segment, Text | Mention | Quote | Sticker) for segment in message.segments)
     if cancel := _CANCEL.match(text):
         if _NOTHING_MORE.fullmatch(text, cancel.end()):
-            return "wait" if text.endswith(("?", "？")) else "cancel"
+            if _NOT_SAID_OUTRIGHT.search(text) or _mentions_another(message):
+                return "wait"
+            return None if attached or len(message.text) > _SAMPLE else "cancel"
         if re.search(r"[,.!;，。！；]\s*$", cancel[0]):  # "never mind, do this", and not "stop the server"
             return "restart"
     if _CORRECTION.search(text):
         return "restart"
-    attached = any(not isinstance(segment, Text | Mention | Quote | Sticker) for segment in message.segments)
     if attached and not text:
         return "add"
     if _ADDITION.search(text):
         return "add"
     return "wait" if _ASIDE.fullmatch(text) or _OWN_MATTER.search(text) or not re.search(r"\w", text) else None
+
+
+def may_finish(earlier: Message, word: Message) -> bool:
+    """Whether a word that would cancel can be the end of a sentence, as in "where is the nearest bus", "stop"."""
+    return bool(_OPEN_ENDED.match(earlier.text.rstrip()[-1:]) and _BARE_VERB.fullmatch(word.text.strip().lower()))
+
+
+def calls(message: Message, names: Sequence[str]) -> bool:
+    """Whether it mentions or quotes the bot, or says its name."""
+    pointed = any(isinstance(s, Mention | Quote) and s.user_id == message.bot_id != "" for s in message.segments)
+    text = message.text[:_SAMPLE].lower()
+    return pointed or any(re.search(rf"(?<![a-z0-9_]){re.escape(name.lower())}(?![a-z0-9_])", text) for name in names)
+
+
+def _mentions_another(message: Message) -> bool:
+    return any(isinstance(s, Mention) and s.user_id != message.bot_id for s in message.segments)
 
 
 def _for_someone_else(message: Message, running: Sequence[Message]) -> bool:

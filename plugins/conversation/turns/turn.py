@@ -13,6 +13,7 @@ from hubbub.plugins.conversation.turns.drafts import Draft
 from hubbub.plugins.conversation.turns.ledger import Ledger
 from hubbub.plugins.conversation.turns.phrases import PRE_REPLY
 from hubbub.plugins.conversation.turns.records import NOTICES, Wait
+from hubbub.plugins.conversation.turns.steering import calls
 from hubbub.plugins.conversation.turns.steps import Steps
 from hubbub.schemas import (
     ABSENT,
@@ -49,7 +50,10 @@ class RunningTurn:
         self.sender = next(m.sender for m in reversed(self.messages) if m.sender.id == desk.lane.sender_id)
         self.roles = frozenset.intersection(*map(self._needs.agent.roles_of, self.messages))
         self.audience, self.provenance = self.messages[-1].audience(self.agent), ledger.provenance
-        self.optional = bool(record.verdict and record.verdict.optional)
+        # A turn that starts again keeps its verdict, but what joined it may be a call.
+        self.optional = bool(record.verdict and record.verdict.optional) and not any(
+            calls(message, self._needs.agent.names) for message in self.messages[1:]
+        )
         self.streamed = Draft(self._needs.outbox, self._needs.outbox.capabilities(self.chat))
         self.waiting_for: Literal["time", "person"] = "time"
         self.additions: Callable[[], Sequence[Message]] = tuple

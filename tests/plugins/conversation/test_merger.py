@@ -56,6 +56,7 @@ async def test_people_who_ask_together_get_one_reply_that_addresses_each(mock_cl
         assert all(f"does {sender} need" in request.messages[-1].content for sender in "abc")
         assert mentioned(sent) == ["a", "b", "c"]
         assert len({await fate_of(bot, event) for event in events}) == 1
+        assert await bot.reply() is sent
         assert "later" in await bot.ask("And later?", group="g", sender="b")
 
 
@@ -64,6 +65,14 @@ async def test_someone_alone_waits_no_longer_than_the_window(mock_clock, merging
         await bot.say("What do I need?", group="g", mention=True)
         await bot.reply(within=1.6)
         assert "Several people" not in prompt_text(bot.model.requests[0])
+
+
+async def test_other_peoples_chatter_does_not_lengthen_the_wait(mock_clock, merging):
+    async with merging() as bot:
+        await bot.say("What do I need?", group="g", mention=True)
+        await bot.advance(1.4)
+        await bot.say("lol", group="g", sender="z")
+        await bot.reply(within=0.2)
 
 
 async def test_other_chats_long_requests_and_a_crowd_are_not_merged(mock_clock, merging):

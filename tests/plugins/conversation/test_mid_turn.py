@@ -1,5 +1,8 @@
 """Messages that arrive while their sender's turn runs."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 import pytest
 import trio
 from bots import NO_PRE_REPLY, OPEN, editing_chat, fate_of, prompt_text
@@ -7,12 +10,13 @@ from bots import NO_PRE_REPLY, OPEN, editing_chat, fate_of, prompt_text
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import tool
 from hubbub.plugins.conversation.turns.steering import steer
-from hubbub.schemas import Chat, Image, Mention, Message, ModelUnavailable, Receipt, Sender, Text
+from hubbub.schemas import Chat, Image, Mention, Message, ModelUnavailable, Receipt, ReplyPolicy, Sender, Text, Verdict
 
 MOVES = {
     "cancel": [
         *["stop", "Never mind!", "oh, forget it", "Hub, cancel that please", "nvm, I found it", "don’t bother, thanks"],
         *["算了", "不用了，谢谢", "别查了", "算了吧，我自己找到了", "停！", "小哈，取消"],
+        *["no, stop", "stop stop stop", "nvm figured it out myself", "stop 🙏", "不用找了", "别再说了", "不用帮我查了"],
     ],
     "restart": [
         *["no, Lyon", "I meant Friday", "*Lyon", "take the bus instead", "never mind, try Lyon"],
@@ -25,13 +29,23 @@ MOVES = {
     ],
     None: ["stop the server", "don't stop", "cancel my booking", "in celsius", "停车场在二楼", "取消订单", "用摄氏度"],
 }
+NO_CANCEL = [
+    *["别忘了", "别太长了", "别搞错了", "别停了", "别客气了", "不要图片了", "不要辣了", "不用谢了", "取消了", "停了"],
+    *["nvm, did Arsenal win", "forget it, know any jokes", '"never mind"', "abort()", "--abort", "`stop`", "cancel?!"],
+    *["no stop", "!stop", "stop" + "." * 400 + "log"],
+    [Text("stop "), Mention("ann")],
+    [Text("ignore that"), Image(name="a.png")],
+]
+
+
+def message(content):
+    segments = (Text(content),) if isinstance(content, str) else tuple(content)
+    return Message(id="2", chat=Chat(adapter="chat", id="g"), sender=Sender(id="a"), segments=segments, bot_id="bot")
 
 
 @pytest.mark.parametrize(("move", "content"), [(move, each) for move, cases in MOVES.items() for each in cases])
 def test_local_rules(move, content):
-    segments = (Text(content),) if isinstance(content, str) else tuple(content)
-    message = Message(id="2", chat=Chat(adapter="chat", id="g"), sender=Sender(id="a"), segments=segments, bot_id="bot")
-    assert steer(message, [], ["Hub", "小哈"]) == move
+    assert steer(message(content), [], ["Hub", "小哈"]) == move
 
 
 @pytest.fixture
@@ -197,3 +211,75 @@ async def test_stop_withdraws_a_reply_that_is_still_queued(mock_clock):
         assert (await fate_of(bot, asked)).status == "cancelled"
         await bot.ask("three?", group="g", sender="b")
         assert sum(message.role == "assistant" for message in bot.model.requests[-1].messages) == 1
+
+
+@pytest.mark.parametrize("content", NO_CANCEL)
+def test_what_only_looks_like_a_cancel_is_none(content):
+    assert steer(message(content), [], ["Hub"]) != "cancel"
+
+
+@pytest.mark.parametrize(("first", "last"), [("where is the nearest bus", "stop"), ("订单要怎么才能", "取消")])
+async def test_a_word_that_finishes_a_sentence_of_the_burst_is_no_cancel(mock_clock, first, last):
+    async with open_bot() as bot:
+        bot.model.otherwise = [5, "Like so."]
+        await bot.say(first)
+        await bot.advance(1)
+        await bot.say(last)
+        await bot.advance(30)
+        assert bot.chat.texts() == ["Like so."]
+        assert bot.model.requests[-1].messages[-1].content == f"{first}\n{last}"
+
+
+@pytest.mark.parametrize(
+    ("first", "pause", "word"),
+    [("where is the bus?", 1, "stop"), ("where is the bus", 2, "stop"), ("where is the bus", 1, "never mind")],
+)
+async def test_a_cancel_that_finishes_no_sentence_holds(mock_clock, first, pause, word):
+    async with open_bot() as bot:
+        bot.model.otherwise = [5, "There."]
+        await bot.say(first)
+        await bot.advance(pause)
+        await bot.say(word)
+        await bot.advance(30)
+        assert bot.chat.texts() == ["Stopped."]
+
+
+@pytest.mark.parametrize("acts", [False, True])
+async def test_a_mention_is_answered_though_the_turn_before_it_might_choose_silence(mock_clock, tools, acts):
+    class Guessing:
+        async def decide(self, bundle, batch):
+            return Verdict(reply=True, reason="guess", optional=len(bundle[-1].segments) == 1)
+
+    @asynccontextmanager
+    async def policy() -> AsyncIterator[ReplyPolicy]:
+        yield Guessing()
+
+    toml = f"""{NO_PRE_REPLY}
+[plugins.sandbox]
+default = "allow"
+[agents.bot]
+extends = "standard"
+plugins = ["model", "chat", "x", "guessing"]
+without = ["reply_policy"]
+"""
+    async with open_bot(toml, plugins={**tools, "guessing": plugin(services=[policy])}) as bot:
+        bot.model.script(*[call("work")] * acts)
+        bot.model.otherwise = lambda request: [3, "[silence]" if "[silence]" in prompt_text(request) else "The 9:04."]
+        await bot.say("Which train should we take?", group="g")
+        await bot.advance(1)
+        called = await bot.say("and what do you say", group="g", mention=True)
+        await bot.advance(30)
+        assert (bot.chat.texts(), (await fate_of(bot, called)).status) == (["The 9:04."], "answered")
+
+
+async def test_a_turn_that_runs_across_a_reset_stays_out_of_the_new_conversation(mock_clock):
+    async with open_bot(OPEN) as bot:
+        bot.model.script([20, "An old answer."])
+        await bot.say("an old question")
+        await bot.advance(1)
+        await bot.say("/reset")
+        await bot.say("who wrote Middlemarch?")
+        await bot.advance(30)
+        await bot.ask("when?")
+        assert "old" not in (prompt := prompt_text(bot.model.requests[-1]))
+        assert "Middlemarch" in prompt

@@ -51,7 +51,7 @@ async def test_history_outlives_a_restart_and_stays_in_its_chat(mock_clock):
 
 
 async def test_the_start_of_the_prompt_is_stable_between_most_turns(mock_clock):
-    async with open_bot(AT_ONCE + "[plugins.reply_policy]\nmax_replies_per_minute = 99") as bot:
+    async with open_bot(AT_ONCE + "[plugins.reply_policy]\nmax_replies_per_minute = 99\nloop_replies = 99") as bot:
         for number in range(50):
             await bot.ask(f"message {number}")
         requests = [request.messages for request in bot.model.requests]
