@@ -82,11 +82,6 @@ def figures(pairs):
     """Precision, recall and F1 of (said, gold) pairs, as a line."""
     counts = Counter((bool(said), bool(gold)) for said, gold in pairs)
     hit, false, missed = counts[True, True], counts[True, False], counts[False, True]
-    precision, recall, f1 = (
-        hit / max(hit + false, 1),
-        hit / max(hit + missed, 1),
-        hit / max(hit + (false + missed) / 2, 1),
-    )
-    return (
-        f"precision {precision * 100:.1f}  recall {recall * 100:.1f}  F1 {f1 * 100:.1f}  ({counts.total():,} decisions)"
-    )
+    precision, recall = 100 * hit / max(hit + false, 1), 100 * hit / max(hit + missed, 1)
+    f1 = 200 * hit / max(2 * hit + false + missed, 1)
+    return f"precision {precision:.1f}  recall {recall:.1f}  F1 {f1:.1f}  ({counts.total():,} decisions)"

@@ -12,6 +12,7 @@ import irc
 
 from hubbub.plugins.conversation.reply_policy.scorer import score
 from hubbub.plugins.conversation.reply_policy.settings import Rules
+from hubbub.plugins.conversation.reply_policy.words import fold
 
 
 def simulated(path, nicks):
@@ -32,7 +33,7 @@ def main(folder):
             mentions.append((re.search(rf"(?<!\w){re.escape(bot)}(?!\w)", row["text"], re.I), bot in row["gold"]))
         for bot, row, scene in irc.small_groups(rows, seed):
             start = time.process_time()
-            small.append((score(scene, bot, ()) >= threshold, bot in row["gold"]))
+            small.append((score(scene, bot, [fold(bot)]) >= threshold, bot in row["gold"]))
             seconds += time.process_time() - start
     print(f"scorer          {irc.figures(scorer)}")
     print(f"mentions alone  {irc.figures(mentions)}")

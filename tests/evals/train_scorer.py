@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from hubbub.plugins.conversation.reply_policy.scorer import WEIGHTS
+from hubbub.plugins.conversation.reply_policy.words import fold
 
 CREDIT = {
     "data": "jkkummerfeld/irc-disentanglement at 82ed04f9627a45d0d6f2ec3c8683c88eb408a0d5: 36 of its training logs",
@@ -23,8 +24,8 @@ CREDIT = {
 }
 SMALL_GROUP_WEIGHT = 0.25
 # What holds in any room. The trees may not learn otherwise from the quirks of this one.
-RISING = "to_bot names_bot bot_last_to bot_partner sender_last_to sender_partner answers calls shared_terms you"
-FALLING = "to_other names_other bot_distance bot_minutes answer_distance answer_minutes everyone"
+RISING = "to_bot names_bot nearly_names_bot bot_last_to bot_partner sender_last_to sender_partner answers topic you"
+FALLING = "to_other names_other bot_distance bot_minutes answer_distance answer_minutes open_distance everyone"
 
 
 def examples(folder):
@@ -33,9 +34,9 @@ def examples(folder):
         rows = irc.read(path)
         scenes = {row["id"]: scene for row, scene in irc.scenes(rows)}
         for row, bot in irc.cases(rows):
-            yield scenes[row["id"]].features(bot), bot in row["gold"], 1
+            yield scenes[row["id"]].features(bot, [fold(bot)]), bot in row["gold"], 1
         for bot, row, scene in irc.small_groups(rows, seed):
-            yield scene.features(bot), bot in row["gold"], SMALL_GROUP_WEIGHT
+            yield scene.features(bot, [fold(bot)]), bot in row["gold"], SMALL_GROUP_WEIGHT
 
 
 def exported(nodes, names, index=0):
@@ -50,7 +51,9 @@ def main(folder):
     features, gold, weights = zip(*examples(folder), strict=True)
     names, matrix = list(features[0]), np.array([list(row.values()) for row in features], dtype=float)
     model = HistGradientBoostingClassifier(
-        max_iter=120,
+        max_iter=160,
+        learning_rate=0.08,
+        max_features=0.3,
         max_leaf_nodes=16,
         max_depth=6,
         min_samples_leaf=40,

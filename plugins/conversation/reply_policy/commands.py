@@ -31,15 +31,16 @@ def why(options: Options, message: str | None, chat: str | None, last: int) -> N
     async def show() -> None:
         async with app.running(Inbox):
             report = await Report.on(await app.get(Inbox), next(iter(app.agents.values())), chat)
-            if not message:
-                rows = await report.newest(last)
-                if not rows:
-                    click.echo("There are no messages yet.", err=True)
-            else:
-                wanted = filter(None, map(str.strip, sys.stdin)) if message == "-" else [message]
-                rows = [row for message_id in wanted for row in await report.of(message_id)]
+            if message == "-":
+                for message_id in filter(None, map(str.strip, sys.stdin)):
+                    for row in await report.of(message_id):
+                        options.show(row, row.explanation)
+                return
+            rows = await (report.of(message) if message else report.newest(last))
             for row in rows:
                 options.show(row, str(row))
+            if not rows:
+                click.echo("There are no messages yet.", err=True)
 
     run_until_stopped(show)
 
@@ -54,9 +55,8 @@ def simulate(options: Options, log: str, nicks: tuple[str, ...], chat: str | Non
     from datetime import UTC
     from zoneinfo import ZoneInfo
 
-    from hubbub.plugins.conversation.reply_policy import simulation
     from hubbub.plugins.conversation.reply_policy.chatlog import read_log
-    from hubbub.plugins.conversation.reply_policy.report import printable
+    from hubbub.plugins.conversation.reply_policy.simulation import replay, table
     from hubbub.schemas import InputError, encode, well_formed
 
     if not all(nicks := tuple(well_formed(nick).strip() for nick in nicks)):
@@ -67,17 +67,9 @@ def simulate(options: Options, log: str, nicks: tuple[str, ...], chat: str | Non
     silent = set(nicks)
     with _open(log) as file:
         entries = read_log(file, "standard input" if log == "-" else log, zone)
-        for entry, results in simulation.simulate(entries, seats, rules, zone):
+        for entry, results in replay(entries, seats, rules, zone):
             silent.difference_update(result.nick for result in results if result.reason == "own_message")
-            if options.json:
-                click.echo(b"\n".join(map(encode, results)))
-                continue
-            said = printable(f"{entry.sender or '*'}: {entry.text}")
-            rows = (
-                f"{printable(str(r.id)):>6}  {r.nick}  {r.score:.2f}  {'reply' if r.reply else '-':5}  {r.reason:17} {said}"
-                for r in results
-            )
-            click.echo("\n".join(rows))
+            click.echo(b"\n".join(map(encode, results)) if options.json else table(entry, results))
     if silent:
         click.echo(f"The log has no line by {', '.join(sorted(silent))}, so only the name counted.", err=True)
 

@@ -157,10 +157,7 @@ def _within_limits(
     if len(replies) + sum(time > now - 60 for time in seen.elsewhere) >= rules.max_replies_per_minute:
         refusal = _refusal("rate_limited", f"{rules.max_replies_per_minute}/min", verdict.score)
         return refusal if run.cut else replace(refusal, pace=replace(pace, run=replace(run, cut=True)))
-    scene = seen.scene
-    pause = bool(
-        scene and loops.in_doubt(rules, run, scene.line.time) and loops.paused(rules, scene, seen.bot, run.last)
-    )
+    pause = loops.pause_before(rules, run, seen.scene, seen.bot)
     run = loops.advance(rules, run, now, pause=pause, flagged=seen.flagged)
     if run.cut:
         refusal = _refusal("loop_guard", _seconds(run.held_until - now), verdict.score)

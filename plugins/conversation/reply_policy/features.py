@@ -1,6 +1,7 @@
 """What the scorer knows of a line: who spoke to whom before it, how long ago, and a few cues in its text."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -23,7 +24,7 @@ class Scene:
         for distance in range(1, len(self.back)):
             self.spoke[self.back[distance].sender].append(distance)
 
-    def features(self, bot: str) -> dict[str, float]:
+    def features(self, bot: str, names: Sequence[str]) -> dict[str, float]:
         """For a bot that wrote one of the earlier lines."""
         line, back, sender = self.line, self.back, self.line.sender
         ours, theirs = self.spoke[bot], self.spoke.get(sender, [])
@@ -33,23 +34,29 @@ class Scene:
         rivals = [d for d in self._to_sender if back[d].sender != bot]
         their_addressees = next((back[d].to for d in theirs if back[d].to), frozenset())
         our_addressees = next((back[d].to for d in ours if back[d].to), frozenset())
-        answer = _first(answers)
+        answer, edges = _first(answers), words.edges(line.text)
+        open_lines = [d for d in ours if back[d].to <= {sender}]  # those that the sender could take up
+        since_open = back[1 : open_lines[0]] if open_lines else back[1:]
         return self._of_line | {
             "to_bot": bot in line.to,
             "names_bot": bot in line.about,
+            "nearly_names_bot": max((words.likeness(word, names) for word in edges), default=0),
+            "shortens_bot": any(len(word) > 2 and name.startswith(word) for word in edges for name in names),
             "to_other": bool(line.to - {bot}),
             "names_other": bool(line.about - {bot}),
             "bot_distance": ours[0],
             "bot_minutes": self._minutes(ours[0]),
             "bot_lines": len(ours),
-            "bot_asked": bool(words.QUESTION.search(last.text)),
-            "bot_said_you": bool(words.YOU.search(last.text)),
-            "bot_asked_everyone": bool(words.EVERYONE.search(last.text)),
+            "bot_length": last.length,
+            "bot_symbol_first": not last.text[:1].isalnum(),
+            "bot_naming": sum(bool(back[d].to) for d in ours) / len(ours),
+            "open_distance": _first(open_lines),
+            "open_rivals": len({other.sender for other in since_open if other.to <= {sender}} - {sender, bot}),
+            "question_distance": next((d for d in open_lines if words.QUESTION.search(back[d].text)), NEVER),
             "bot_last_to": _side(last.to, sender),
             "bot_partner": _side(our_addressees, sender),
             "bot_lines_since_sender": sum(d < their_last for d in ours),
             "bot_after_sender": min((d - ours[0] for d in theirs if d > ours[0]), default=NEVER),
-            "bot_answered_by_other": sum(bot in back[d].to and back[d].sender != sender for d in range(1, ours[0])),
             "speakers_since_bot": len({back[d].sender for d in range(1, ours[0])} - {sender}),
             "answer_distance": answer,
             "answer_minutes": self._minutes(answer),
@@ -64,8 +71,9 @@ class Scene:
             "rival_distance": _first(rivals),
             "turns_taken": (taken := self._turns_taken.get(bot, 0)),
             "turns_lead": taken - max((n for who, n in self._turns_taken.items() if who != bot), default=0),
+            "topic": (topic := self._topic.get(bot, 0)),
+            "topic_lead": topic - max((n for who, n in self._topic.items() if who != bot), default=0),
             "shared_terms": max(len(line.terms & back[d].terms) for d in ours[:3]),
-            "shared_history": len(self._their_terms & frozenset().union(*(back[d].terms for d in ours[:3]))),
         }
 
     @cached_property
@@ -86,21 +94,20 @@ class Scene:
             "length": self.line.length,
             "question": bool(words.QUESTION.search(text)),
             "you": bool(words.YOU.search(text)),
+            "me": bool(words.ME.search(text)),
+            "link": "://" in text,
             "everyone": bool(words.EVERYONE.search(text)),
             "response": bool(words.RESPONSE.search(text)),
             "thanks": bool(words.THANKS.search(text)),
-            "reference": bool(words.REFERENCE.search(text)),
-            "set_off": self.opening[1] and not self.line.to,
             "symbol_first": not text[:1].isalnum() and not self.line.to,
             "echo": self.echo,
             "repetition": self.repetition,
             "sender_distance": _first(theirs),
             "sender_minutes": self._minutes(_first(theirs)),
             "sender_lines": len(theirs),
-            "sender_asked": bool(theirs and words.QUESTION.search(back[theirs[0]].text)),
+            "sender_length": back[theirs[0]].length if theirs else -1,
             "sender_naming": sum(bool(back[d].to) for d in theirs) / len(theirs) if theirs else -1,
             "speakers": len({line.sender for line in others}),
-            "own_terms": len(self.line.terms & self._their_terms),
         }
 
     @cached_property
@@ -108,8 +115,14 @@ class Scene:
         return [distance for distance, line in enumerate(self.back) if self.line.sender in line.to]
 
     @cached_property
-    def _their_terms(self) -> frozenset[str]:
-        return frozenset().union(*(self.back[d].terms for d in self.spoke.get(self.line.sender, [])[:3]))
+    def _topic(self) -> dict[str, float]:
+        """For each other speaker, the most that one of their lines shares with this one. Rare terms weigh more."""
+        shared = [(other.sender, both) for other in self.back[1:] if (both := self.line.terms & other.terms)]
+        uses, topic = Counter(term for _, both in shared for term in both), dict[str, float]()
+        for who, both in shared:
+            if who != self.line.sender:
+                topic[who] = max(topic.get(who, 0), math.fsum(1 / uses[term] for term in both))
+        return topic
 
     @cached_property
     def _turns_taken(self) -> dict[str, int]:

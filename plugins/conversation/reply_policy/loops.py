@@ -27,22 +27,23 @@ def in_doubt(rules: Rules, run: Run, time: float) -> bool:
     return run.last + rules.loop_gap_seconds < time < forgotten_at(run) and not run.cut
 
 
-def paused(rules: Rules, scene: Scene, bot: str, granted: float) -> bool:
-    """Whether a line came late after our reply, and could have been typed: no repeat, and not too long."""
-    line = scene.line
+def pause_before(rules: Rules, run: Run, scene: Scene | None, bot: str) -> float:
+    """The seconds from our reply to a line that came late and could be a person's: no repeat, nor too long to type."""
+    if not scene or not in_doubt(rules, run, (line := scene.line).time):
+        return 0
     replies = (scene.back[d] for d in scene.spoke.get(bot, ()))
-    gap = line.time - max([granted, *(reply.time for reply in replies if line.sender in reply.to or not reply.to)])
+    gap = line.time - max([run.last, *(reply.time for reply in replies if line.sender in reply.to or not reply.to)])
     repeats = line.length > 1 and scene.repetition >= REPEAT
-    return gap > rules.loop_gap_seconds and line.length <= gap * TYPED_WORDS_PER_SECOND and not repeats
+    return gap if gap > rules.loop_gap_seconds and line.length <= gap * TYPED_WORDS_PER_SECOND and not repeats else 0
 
 
-def advance(rules: Rules, run: Run, now: float, *, pause: bool, flagged: bool) -> Run:
+def advance(rules: Rules, run: Run, now: float, *, pause: float, flagged: bool) -> Run:
     """The run after one more reply, or, if that would be one too many, held for a time that grows with each strike."""
     if now >= forgotten_at(run):
         run = Run()
     elif pause and not flagged:
-        run = replace(run, heat=run.heat / 2, strikes=max(run.strikes - 1, 0))
-    if run.heat < rules.loop_replies:
+        run = replace(run, heat=run.heat * 0.5 ** (pause / rules.loop_gap_seconds), strikes=max(run.strikes - 1, 0))
+    if run.heat + 1 <= rules.loop_replies:
         return replace(run, heat=run.heat + (FLAGGED_WEIGHT if flagged else 1), last=now, cut=False)
     hold = min(rules.loop_pause_seconds * 4 ** min(run.strikes, 10), max(rules.loop_pause_seconds, DAY))
     heat = max(rules.loop_replies - PROBATION, 0)

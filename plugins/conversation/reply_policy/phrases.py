@@ -71,6 +71,7 @@ REASONS = {
     "stale": Phrase("it was too old by the time I saw it", "我看到它的时候已经太晚了"),
     "chose_silence": Phrase("I had nothing to add", "我没有什么要补充的"),
     "too_many_waiting": Phrase("too many of its sender's messages were waiting", "发送者排队的消息太多了"),
+    "denied": Phrase("a rule turned it away", "它被规则拦下了"),
     "conflict": Phrase("something else changed at the same moment", "同一时刻有其他改动，发生了冲突"),
     "error": Phrase("something went wrong on my side", "我这边出了错"),
     "model_error": Phrase("the model gave an error", "模型返回了错误"),

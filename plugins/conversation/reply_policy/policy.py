@@ -15,7 +15,7 @@ from hubbub.plugins.conversation.reply_policy import addressing, loops, words
 from hubbub.plugins.conversation.reply_policy.decision import Question, Ruling, Situation, decide
 from hubbub.plugins.conversation.reply_policy.lines import WINDOW
 from hubbub.plugins.conversation.reply_policy.phrases import LOOP_NOTICE
-from hubbub.plugins.conversation.reply_policy.records import GRANTS, MAX_GRANTS, SENDERS, Block, Grant, Pace
+from hubbub.plugins.conversation.reply_policy.records import GRANTS, HORIZONS, MAX_GRANTS, SENDERS, Block, Grant, Pace
 from hubbub.plugins.conversation.reply_policy.scorer import score
 from hubbub.plugins.conversation.reply_policy.settings import Rulebook, Rules
 from hubbub.schemas import (
@@ -68,7 +68,7 @@ class Policy:
             if ruling.grant and not last.chat.private:
                 self._log(batch, rules, last, ruling.grant)
         else:
-            ruling = await self._when_not_called(rules, seen, bundle, peers)
+            ruling = await self._when_not_called(rules, seen, bundle, peers, batch)
         if pace := ruling.pace:
             expires = max(loops.forgotten_at(pace.run), seen.now + 60)
             batch.put(SENDERS, self._lane(last), pace, expires=expires)
@@ -107,35 +107,37 @@ class Policy:
         return decide(rules, seen)
 
     async def _when_not_called(
-        self, rules: Rules, seen: Situation, bundle: Sequence[Message], peers: Sequence[Agent]
+        self, rules: Rules, seen: Situation, bundle: Sequence[Message], peers: Sequence[Agent], batch: Batch
     ) -> Ruling:
-        if seen.for_others or (seen.blocked and not seen.owner) or not (rules.guess or rules.join_in):
+        if seen.for_others or (seen.blocked and not seen.owner):
             return decide(rules, seen)
-        first, joins = bundle[0], rules.join_in and peers[0].id == self.agent.id
-        engaged = rules.guess and await self._engaged(rules, seen, first)
-        if not engaged and not joins:
-            return decide(rules, replace(seen, advice="none"))
+        first, names = bundle[0], [words.fold(name) for name in self.agent.names]
+        if rules.join_in and peers[0].id != self.agent.id:
+            rules = rules.model_copy(update={"join_in": False})
+        active = await self._last_active(rules, seen, first) if rules.guess else None
+        engaged = active is not None or (rules.guess and words.nearly_hails(words.fold(first.text[:40]), names))
+        if not engaged and not rules.join_in:
+            return decide(rules, seen)  # for most of a group's talk, this is as far as it goes
         earlier = await self._earlier(bundle, peers, WINDOW)
-        if engaged and len(peers) > 1 and addressing.partner(seen.sender, earlier, peers) != self.agent.id:
+        if active is not None and earlier and active < (horizon := earlier[0].received):
+            batch.put(HORIZONS, (self.agent.id, *first.chat.key), horizon, expires=horizon + rules.attention_seconds)
+        if len(peers) > 1 and addressing.partner(seen.sender, earlier, peers) != self.agent.id:
             return Ruling(ANOTHERS)
         scene = addressing.scene_of(bundle, earlier, peers, self.agent.id)
-        names = [words.fold(name) for name in self.agent.names]
         seen = replace(seen, scene=scene, score=score(scene, seen.bot, names) if engaged else 0)
-        if not joins and rules.join_in:
-            rules = rules.model_copy(update={"join_in": False})
         ruling = await self._rule(rules, seen, first)
         if ruling.ask:
             advice = await self._advice(ruling.ask, bundle, earlier)
             ruling = await self._rule(rules, replace(seen, now=self.clock.now(), advice=advice), first)
         return ruling
 
-    async def _engaged(self, rules: Rules, seen: Situation, message: Message) -> bool:
-        """Whether the message could be ours at all. For most of a group's talk, this is as far as it goes."""
-        since = message.received - rules.attention_seconds
-        if seen.pace.run.last > since or (await self.inbox.spoke_at(message.chat) or since) > since:
-            return True
-        word, set_off = words.opening(words.fold(message.text[:40]))
-        return set_off and words.misspelt(word, map(words.fold, self.agent.names)) is not None
+    async def _last_active(self, rules: Rules, seen: Situation, message: Message) -> float | None:
+        """When we last spoke in the chat or took up this sender, unless that is too long or too many lines ago."""
+        active = max(seen.pace.run.last, await self.inbox.spoke_at(message.chat) or 0)
+        if active <= message.received - rules.attention_seconds:
+            return None
+        horizon = await self.store.get(HORIZONS, (self.agent.id, *message.chat.key))
+        return None if horizon and active < horizon.value else active
 
     async def _earlier(self, bundle: Sequence[Message], peers: Sequence[Agent], limit: int) -> list[Message]:
         first = bundle[0]

@@ -1,6 +1,6 @@
 """What the reply policy stores: ids, times and counts, and nobody's words.
 
-Lanes commit side by side, so each record has one writer, and what a whole chat shares is a log.
+Lanes commit side by side, so each count has one writer, and what a whole chat shares is a log.
 """
 
 from typing import Literal
@@ -46,5 +46,7 @@ NAMESPACE = Namespace("reply_policy")
 # (agent, user, "block") and (agent, user, "lane", chat, thread), so that one scan reads all about a sender.
 SENDERS: Table[Pace | Block] = Table("reply_policy", "senders", Pace | Block)  # type: ignore[arg-type]
 GRANTS = Log("reply_policy", "grants", Grant)  # (agent, adapter, chat)
+# (agent, adapter, chat, thread): a time before which all has left the scorer's window. Any lane's value is true.
+HORIZONS = Table("reply_policy", "horizons", float)
 MAX_GRANTS = 100
 """How many of a chat's last grants count."""

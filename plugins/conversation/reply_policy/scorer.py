@@ -20,8 +20,8 @@ def score(scene: Scene, bot: str, names: Sequence[str]) -> float:
         if any(words.find_name(scene.line.text, name) >= 0 for name in names):
             return 1.0
         word, set_off = scene.opening
-        return MISSPELT if set_off and not scene.line.to - {bot} and words.misspelt(word, names) else 0.0
-    features, (total, trees) = scene.features(bot), _model()
+        return MISSPELT if set_off and scene.line.to <= {bot} and words.misspelt(word, names) else 0.0
+    features, (total, trees) = scene.features(bot, names), _model()
     for node in trees:
         while node.__class__ is list:
             node = node[2] if features[node[0]] <= node[1] else node[3]

@@ -14,6 +14,7 @@ from hubbub.plugins.conversation.reply_policy.decision import Situation, decide
 from hubbub.plugins.conversation.reply_policy.features import Scene
 from hubbub.plugins.conversation.reply_policy.lines import Transcript
 from hubbub.plugins.conversation.reply_policy.records import MAX_GRANTS, Grant, Pace
+from hubbub.plugins.conversation.reply_policy.report import printable
 from hubbub.plugins.conversation.reply_policy.scorer import score
 from hubbub.plugins.conversation.reply_policy.settings import Rules
 
@@ -41,7 +42,7 @@ class _Seat:
     grants: deque[Grant] = field(default_factory=lambda: deque(maxlen=MAX_GRANTS))
 
 
-def simulate(
+def replay(
     log: Iterable[Entry], nicks: Mapping[str, Sequence[str]], rules: Rules, zone: tzinfo
 ) -> Iterator[tuple[Entry, list[Result]]]:
     """`nicks` gives each nick's further names. A nick's own lines in the log stand for the bot's."""
@@ -55,6 +56,13 @@ def simulate(
         scene, text = Scene(transcript.lines, line), words.fold(entry.text)
         yield entry, [_judge(seat, entry, scene, text, rules, zone) for seat in seats]
         transcript.add(line, entry.sender)
+
+
+def table(entry: Entry, results: Iterable[Result]) -> str:
+    name, said = printable(str(entry.id)), printable(f"{entry.sender or '*'}: {entry.text}")
+    return "\n".join(
+        f"{name:>6}  {r.nick}  {r.score:.2f}  {'reply' if r.reply else '-':5}  {r.reason:17} {said}" for r in results
+    )
 
 
 def _judge(seat: _Seat, entry: Entry, scene: Scene, text: str, rules: Rules, zone: tzinfo) -> Result:

@@ -10,12 +10,14 @@ SAMPLE = 400
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Lao, kana, Han; Hangul joins its particles
 _LETTER = re.compile(rf"[^\W{_UNSPACED}]")
 _WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
+_SPACED_WORD = re.compile(rf"[^\W{_UNSPACED}]+")
 _TERM = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W{_UNSPACED}]{{4,}})")
 _LINK = re.compile(r"https?://[!-~]+")
 _OPENING = re.compile(r"\s*(@?)([^\s:,;@>、]{1,32})(\s*[:,;>、])?")
 
 QUESTION = re.compile(r"\?|[吗呢么嘛]\W*$|什么|怎么|怎样|为啥|如何|多少|哪|([是能会要有行对好])[不没]\1")
 YOU = re.compile(r"\b(?:you|your|yours|u|ur)\b|[你您]")
+ME = re.compile(r"\b(?:i|im|me|my)\b|我")
 EVERYONE = re.compile(
     r"\b(?:any|some|every) ?(?:one|body|1)\b|\b(?:guys|folks|y'?all)\b|^\W*(?:hi|hello|hey)\b|大家|各位|有人|有谁|你们"
 )
@@ -24,7 +26,6 @@ RESPONSE = re.compile(
     r"|^\W*(?:[好对嗯哦噢那但行哈]|是的|不[是对行]|没有|可是|所以|然后|为什么|明白|原来)"
 )
 THANKS = re.compile(r"\b(?:thanks?|thx|ty|cheers)\b|谢")
-REFERENCE = re.compile(r"\b(?:it|that|those|them|there)\b|[它那这]")
 
 
 def fold(text: str) -> str:
@@ -61,6 +62,12 @@ def opening(text: str) -> tuple[str, bool]:
     return (found[2], bool(found[1] or found[3])) if found else ("", False)
 
 
+def edges(text: str) -> list[str]:
+    """The first word and the last, where a name would stand."""
+    found = _SPACED_WORD.findall(text)
+    return found[:1] + found[-1:]
+
+
 def misspelt(word: str, names: Iterable[str]) -> str | None:
     """The name that a word is a slip of the pen for."""
     if len(word) < 4:
@@ -69,6 +76,12 @@ def misspelt(word: str, names: Iterable[str]) -> str | None:
 
     found = process.extractOne(word, list(names), scorer=fuzz.ratio, score_cutoff=85)
     return found[0] if found else None
+
+
+def nearly_hails(text: str, names: Iterable[str]) -> bool:
+    """Whether a folded text opens with a misspelt name, set off as a name would be."""
+    word, set_off = opening(text)
+    return set_off and misspelt(word, names) is not None
 
 
 def likeness(text: str, others: Iterable[str]) -> float:

@@ -40,16 +40,43 @@ async def test_an_endless_burst_is_cut(mock_clock, cap):
         assert [request.messages[-1].content.split() for request in bot.model.requests] == [[*"0123"], [*"4567"]]
 
 
-async def test_in_a_group_only_a_mention_a_name_or_a_quote_gets_a_reply(mock_clock):
-    async with open_bot(AT_ONCE) as bot:
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        ("Bot, hello", "named"),
+        ("hello @bot", "named"),
+        ("I wonder what the BOT thinks", "named"),
+        ("我想问问bot今天的天气", "named"),
+        ("ｂｏｔ，在吗", "named"),
+        ("谁能让小智看一下这个", "named"),
+        ("a long story " * 100 + "so what now, bot?", "named"),
+        ([Mention("7"), Text("ask the bot")], "named"),
+        ([Text("hi "), Mention("bot")], "mentioned"),
+        ([Quote("sent-1"), Text("why?")], "quoted"),
+        ([Quote("long-ago", "bot"), Text("why?")], "quoted"),
+        ("bottle of robots?", "not_addressed"),
+        ("see https://example.com/bot/docs", "not_addressed"),
+        ("my_bot crashed", "not_addressed"),
+        ([Mention("7"), Text("hi")], "for_someone_else"),
+        ([Mention("all"), Text("hi")], "for_someone_else"),
+        ([Quote("m1"), Text("yes")], "for_someone_else"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+async def test_in_a_group_a_mention_a_name_or_a_quote_is_a_call(mock_clock, content, reason):
+    agent = '[agents.bot]\nextends = "standard"\nnames = ["bot", "小智"]\nplugins = ["model", "chat"]'
+    async with open_bot(AT_ONCE + agent) as bot:
         await bot.ask("hello", group="g")
-        reasons = {
-            "not_addressed": ["the bot is slow", "bottle?", [Mention("7"), Text("hi")], [Quote("m1"), Text("yes")]],
-            "completed": ["Bot, hello", "hello @bot", [Quote(bot.chat.sent[0].id), Text("why?")]],
-        }
-        for reason, contents in reasons.items():
-            for content in contents:
-                assert (await fate_of(bot, await bot.say(content, group="g"))).reason == reason, content
+        await bot.advance(600)
+        fate = await fate_of(bot, await bot.say(content, group="g", sender="other"))
+        called = reason in ("named", "mentioned", "quoted")
+        assert (fate.status, fate.verdict.reason) == ("answered" if called else "silent", reason)
+        assert not fate.verdict.optional
+
+
+async def test_our_own_words_start_no_turn(mock_clock):
+    async with open_bot(AT_ONCE) as bot:
+        assert (await fate_of(bot, await bot.say("bot, hello", group="g", sender="bot"))).reason == "own_message"
 
 
 async def test_replies_to_one_sender_are_limited_across_chats_and_restarts(mock_clock):
@@ -74,3 +101,16 @@ async def test_of_two_agents_the_first_answers_unless_the_other_is_named_or_quot
         await bot.advance(30)
         assert len(bot.chat.sent) == 5
         assert "[bot (agent)]: You are the first." in prompt_text(bot.model.requests[1])
+
+
+async def test_of_two_agents_only_the_one_that_answered_takes_the_follow_up(mock_clock):
+    async with open_bot(TWO) as bot:
+        bot.model.otherwise = lambda request: request.messages[0].content.splitlines()[0]
+        assert await bot.ask("Sage, is the bot right about tea?", group="g", mention=False) == "You are the sage."
+        await bot.advance(10)
+        follow_up = await bot.say("and how long should it steep?", group="g")
+        assert (await fate_of(bot, follow_up, "sage")).verdict.reason == "follow_up"
+        assert (await fate_of(bot, follow_up)).reason == "for_another_agent"
+        await bot.say("/why", group="g")
+        assert len(bot.chat.sent) == 3
+        assert bot.chat.sent[-1].text.startswith("Sage: Answered: it seemed meant for me")
