@@ -72,7 +72,7 @@ def _decoded(line: bytes) -> str:
 
 def _parsed(line: str) -> dict[str, Any]:
     try:
-        row = json.loads(line, strict=False)
+        row = json.loads(line, strict=False, parse_float=_number)
     except json.JSONDecodeError as error:
         raise ValueError(f"not JSON ({error.msg}: column {error.colno}). A log has one object a line") from None
     except RecursionError:
@@ -80,6 +80,11 @@ def _parsed(line: str) -> dict[str, Any]:
     if not isinstance(row, dict):
         raise ValueError("should be an object with `id`, `sender` and `text`. A log has one a line")
     return row
+
+
+def _number(written: str) -> float:
+    """Spreadsheets and data frames write the id 7 as 7.0."""
+    return int(number) if (number := float(written)).is_integer() else number
 
 
 def _entry(row: dict[str, Any], clock: "_Clock") -> Entry:

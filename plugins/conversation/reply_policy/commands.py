@@ -57,9 +57,11 @@ def simulate(options: Options, log: str, nicks: tuple[str, ...], chat: str | Non
 
     from hubbub.plugins.conversation.reply_policy.chatlog import read_log
     from hubbub.plugins.conversation.reply_policy.simulation import replay, table
-    from hubbub.schemas import InputError, encode, well_formed
+    from hubbub.schemas import InputError, encode
 
-    if not all(nicks := tuple(well_formed(nick).strip() for nick in nicks)):
+    # Under an ASCII locale, an argument's other bytes arrive escaped.
+    nicks = tuple(nick.encode(errors="surrogateescape").decode(errors="replace").strip() for nick in nicks)
+    if not all(nicks):
         raise InputError("--as needs a nick: the `sender` whose lines in the log are the bot's.")
     rules, agent = _rules(options, chat)
     zone, names = (ZoneInfo(agent.timezone), agent.names) if agent else (UTC, ())

@@ -69,6 +69,10 @@ def test_times_may_be_written_in_many_ways(simulate, times):
     assert simulate([row | {"time": time} for row, time in zip(LOG, times, strict=True)]) == simulate(LOG)
 
 
+def test_an_id_that_a_data_frame_gave_a_point_is_a_whole_number(simulate):
+    assert repr(simulate([LOG[1] | {"id": 7.0}])[0]["id"]) == "7"
+
+
 def test_a_log_needs_no_times_but_a_long_gap_counts(simulate):
     assert reasons(simulate([{key: row[key] for key in row if key != "time"} for row in LOG])) == REASONS
     assert reasons(simulate([*LOG[:3], LOG[3] | {"time": "09:00"}]))[-1] == "not_addressed"
