@@ -8,7 +8,20 @@ from hubbub.plugins.conversation.common import within_rate
 from hubbub.plugins.conversation.turns.desk import Desk, Needs, addressees
 from hubbub.plugins.conversation.turns.phrases import COMMAND_FAILED
 from hubbub.plugins.conversation.turns.records import COMMANDS
-from hubbub.schemas import Batch, CommandCall, Conflict, Denied, Fate, Mention, Message, Part, Phrase, Text, well_formed
+from hubbub.schemas import (
+    Batch,
+    CommandCall,
+    Conflict,
+    Denied,
+    Fate,
+    Mention,
+    Message,
+    Part,
+    Phrase,
+    Quote,
+    Text,
+    well_formed,
+)
 
 COMMAND_SECONDS = 30
 ANSWERS_PER_MINUTE = 10
@@ -30,8 +43,12 @@ def command_in(message: Message, needs: Needs) -> tuple[str, str, list[str]] | N
 
 
 def _for_someone_else(message: Message) -> bool:
-    lead = takewhile(lambda segment: not (isinstance(segment, Text) and segment.text.strip()), message.segments)
-    return any(isinstance(segment, Mention) and segment.user_id != message.bot_id for segment in lead)
+    """QQ puts a mention of its author after each quote, and that one addresses nobody."""
+    lead = list(takewhile(lambda segment: not (isinstance(segment, Text) and segment.text.strip()), message.segments))
+    mentions = [segment.user_id for segment in lead if isinstance(segment, Mention)]
+    if mentions and isinstance(quote := lead[0], Quote) and quote.user_id in ("", mentions[0]):
+        del mentions[0]
+    return any(user_id != message.bot_id for user_id in mentions)
 
 
 async def run_command(desk: Desk, message: Message, name: str, arguments: str, able: list[str]) -> None:

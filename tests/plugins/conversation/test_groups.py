@@ -9,7 +9,7 @@ from bots import AT_ONCE, OPEN, fate_of, prompt_text, tool_results
 
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import tool
-from hubbub.schemas import Sender, Turn
+from hubbub.schemas import Mention, Quote, Sender, Text, Turn
 
 
 @tool(timeout_seconds=600)
@@ -172,3 +172,10 @@ async def test_an_agent_can_fix_its_language(mock_clock):
     async with open_bot(AT_ONCE + agent) as bot:
         await bot.ask("hello there")
         assert await bot.ask("/reset") == "好的，重新开始。"
+
+
+async def test_a_command_after_a_quote_and_its_automatic_mention_is_ours(mock_clock):
+    async with open_bot(AT_ONCE) as bot:
+        await bot.say([Mention("other"), Text("/stop")], group="g")
+        await bot.say([Quote("m1", "other"), Mention("other"), Text(" /stop")], group="g")
+        assert bot.chat.texts() == ["Stopped."]
