@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from hubbub.kernel.app import App
     from hubbub.kernel.delays import backoff
     from hubbub.kernel.extensions import Extensions
+    from hubbub.kernel.faults import suggestion
     from hubbub.kernel.hooks import (
         API_VERSION,
         Manifest,
@@ -42,6 +43,7 @@ __all__ = [
     "read_text",
     "redact",
     "subscriber",
+    "suggestion",
     "task",
     "tool",
 ]
@@ -55,6 +57,7 @@ _HOMES = {
     "backoff": "delays",
     "read_text": "textfile",
     "redact": "logs",
+    "suggestion": "faults",
     "tool": "tools",
 }
 

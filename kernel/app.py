@@ -56,7 +56,9 @@ class App:
         data_dir = config.folder / os.path.expanduser(config.document.hubbub.data_dir)
         bus = config.document.bus if serving else None
         self._graph = Graph(composition, Node("bus", lambda _: open_bus(bus, config.folder, data_dir)))
-        instance = partial(Instance, folder=config.folder, data_dir=data_dir, env=config.env, serving=serving)
+        instance = partial(
+            Instance, folder=config.folder, config_file=config.file, data_dir=data_dir, env=config.env, serving=serving
+        )
         extensions = {name: Extensions(made) for name, made in composition.agents.items()}
         Wiring(Resolver(self._graph, config.faults, clock or _WallClock(), extensions, instance)).wire()
         config.faults.check()

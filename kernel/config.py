@@ -89,6 +89,7 @@ class Config:
     folder: Path
     env: Mapping[str, str]
     faults: Faults
+    file: Path | None
 
 
 def load_config(path: Path | None, env: Mapping[str, str] | None = None, *, check: bool = True) -> Config:
@@ -106,7 +107,7 @@ def load_config(path: Path | None, env: Mapping[str, str] | None = None, *, chec
     document = faults.validate(Document, _expand(raw, env, "", faults, _limit(env, "DEPTH", 64)))
     if check:
         faults.check()
-    return Config(document or Document(), folder, env, faults)
+    return Config(document or Document(), folder, env, faults, file.absolute() if exists else None)
 
 
 def _limit(env: Mapping[str, str], what: str, default: int) -> int:

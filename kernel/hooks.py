@@ -1,7 +1,7 @@
 """The hooks, and what they return. Hooks only declare; the kernel awaits."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeVar, get_args
@@ -46,6 +46,8 @@ class Manifest:
     fallbacks: Mapping[type, tuple[str, Callable[[Mapping[str, str]], dict[str, Any]]]] = field(default_factory=dict)
     """For a service that none of an agent's plugins provides: an instance name, and a function from the
     environment to that instance's table, which is called unless the file has one."""
+    verify: Callable[[Any, Mapping[str, tuple[type, ...]]], Iterable[tuple[str, str]]] | None = None
+    """From its config, and the services of each instance of its agent, to faults: a key and a problem each."""
 
 
 @dataclass(frozen=True)

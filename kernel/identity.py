@@ -16,6 +16,8 @@ class Instance:
     """Keys stored data and bus subjects. It is the name, unless the config pins it."""
     folder: Path
     """The config file's folder, which relative paths start from."""
+    config_file: Path | None = None
+    """None if the defaults are in use."""
     data_dir: Path
     """It may not exist yet."""
     env: Mapping[str, str] = field(repr=False)

@@ -16,6 +16,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Supplier = Callable[[], Awaitable[Mapping[str, object]]]
 
+_Targets = str | Sequence[str] | Callable[..., Sequence[str]]
+
 _INJECTED = object()
 Injected = Annotated[T, _INJECTED]
 """Marks a tool's parameter as a need of the plugin, which the model neither sees nor sets."""
@@ -28,6 +30,7 @@ class FunctionTool(Generic[P, T]):
     function: Callable[P, T]
     name: str
     options: Mapping[str, Any]
+    resolver: Callable[..., Sequence[str]] | None = None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
         return self.function(*args, **kwargs)
@@ -53,10 +56,17 @@ class FunctionTool(Generic[P, T]):
                 faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
                 raise ValueError("; ".join(faults)) from None
 
-        async def run(arguments: Mapping[str, Any], turn: Turn) -> object:
+        async def filled(arguments: Mapping[str, Any], turn: Turn) -> dict[str, object]:
             given = {name: value for name, (_, value) in zip(shown, parse(arguments), strict=True)}
+            return {**given, **dict.fromkeys(turn_names, turn), **await supply()}
+
+        async def resolve(resolver: Callable[..., Sequence[str]], arguments: Mapping[str, Any], turn: Turn) -> Any:
+            values = await filled(arguments, turn)
+            return resolver(**{name: values[name] for name in inspect.signature(resolver).parameters})
+
+        async def run(arguments: Mapping[str, Any], turn: Turn) -> object:
             function: Callable[..., Any] = self.function
-            call = partial(function, **given, **dict.fromkeys(turn_names, turn), **await supply())
+            call = partial(function, **await filled(arguments, turn))
             if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(inspect.unwrap(function)):
                 return await call()
             return await trio.to_thread.run_sync(call, abandon_on_cancel=True)
@@ -66,6 +76,7 @@ class FunctionTool(Generic[P, T]):
             spec=ToolSpec(name=self.name, description=description, parameters=schema),
             validate=lambda arguments: parse(arguments).model_dump(mode="json", by_alias=True),
             run=run,
+            resolve=partial(resolve, self.resolver) if self.resolver else None,
         )
         return replace(made, **self.options)
 
@@ -77,7 +88,7 @@ def tool(
     *,
     name: str | None = None,
     action: str | None = None,
-    targets: str | Sequence[str] = (),
+    targets: _Targets = (),
     timeout_seconds: float = 60.0,
     idempotent: bool = False,
     read_only: bool = False,
@@ -88,15 +99,18 @@ def tool(
     *,
     name: str | None = None,
     action: str | None = None,
-    targets: str | Sequence[str] = (),
+    targets: _Targets = (),
     timeout_seconds: float = 60.0,
     idempotent: bool = False,
     read_only: bool = False,
 ) -> Any:
-    """Make a tool of a function. A sync one runs in a thread; a parameter typed `Turn` gets the turn."""
+    """Make a tool of a function. A sync one runs in a thread; a parameter typed `Turn` gets the turn.
+
+    `targets` names arguments, or is a function that takes some of the tool's parameters and gives what it acts on.
+    """
     options = {
         "action": action,
-        "targets": (targets,) if isinstance(targets, str) else tuple(targets),
+        "targets": (targets,) if isinstance(targets, str) else () if callable(targets) else tuple(targets),
         "timeout_seconds": timeout_seconds,
         "idempotent": idempotent or read_only,
         "read_only": read_only,
@@ -106,7 +120,7 @@ def tool(
         chosen = name or function.__name__
         if not re.fullmatch(r"[\w-]{1,64}", chosen, re.ASCII):
             raise ValueError(f"models take tool names of up to 64 ASCII letters, digits, _ and -: {chosen!r}")
-        return FunctionTool(function, chosen, options)
+        return FunctionTool(function, chosen, options, targets if callable(targets) else None)
 
     return declare(function) if function else declare
 

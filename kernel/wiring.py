@@ -43,6 +43,7 @@ class Wiring:
             "commands": partial(self._add_named, "command", Command),
         }
         for member in members:
+            self._verify(member)
             for hook, add in adders.items():
                 for item in self._declared(member, hook):
                     with self._reporting(member, item):
@@ -53,6 +54,17 @@ class Wiring:
             circle = error.args[1][::-1]
             problem = f"services need each other in a circle: {' -> '.join(node.label for node in circle)}."
             self._faults.add(self._graph.services[circle[0]][0].path, f"{problem} Drop one of these needs.")
+
+    def _verify(self, member: Member) -> None:
+        composition, verify = self._graph.composition, member.plugin.manifest.verify
+        for agent in set(self._graph.agents_of(member)) - composition.incomplete if verify else ():
+            provided: dict[str, tuple[type, ...]] = {}
+            for other, kinds in self._graph.services.values():
+                if agent in self._graph.agents_of(other):
+                    provided[other.name] = provided.get(other.name, ()) + kinds
+            with self._reporting(member, verify):
+                for key, problem in verify(member.config, provided) if verify else ():
+                    self._faults.add(f"{member.path}.{key}" if key else f"agents.{agent}.plugins", problem)
 
     def _declared(self, member: Member, hook: str) -> list[Any]:
         try:

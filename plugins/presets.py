@@ -2,6 +2,15 @@
 
 from hubbub.kernel import Preset
 
-_BY_NAME = ("inbox", "bundler", "reply_policy", "turns", "send_queue", "brain", "sandbox", "journal")
+_BY_NAME = (
+    "inbox",
+    "bundler",
+    "reply_policy",
+    "turns",
+    "send_queue",
+    "brain",
+    "sandbox",
+    "journal",
+)
 
 STANDARD = Preset({"store": "sqlite", **{name: name for name in _BY_NAME}})

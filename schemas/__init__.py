@@ -24,6 +24,7 @@ from hubbub.schemas.conversation import (
 from hubbub.schemas.errors import Denied, HubbubError, InputError
 from hubbub.schemas.events import Clock, Event, Value, new_id
 from hubbub.schemas.model import (
+    MalformedOutput,
     Model,
     ModelError,
     ModelMessage,
@@ -31,9 +32,15 @@ from hubbub.schemas.model import (
     ModelRequest,
     ModelResponse,
     ModelUnavailable,
+    OnDraft,
+    Prices,
     RequestTooLong,
+    Router,
+    Stage,
     ToolCall,
+    ToolProtocol,
     ToolSpec,
+    ToolsRefused,
     Usage,
 )
 from hubbub.schemas.phrases import Language, Phrase, language_of
@@ -53,8 +60,8 @@ from hubbub.schemas.segments import (
     plain_text,
 )
 from hubbub.schemas.store import Conflict, Lease, Leases, Store, Stored, StoreError
-from hubbub.schemas.tools import Sandbox, Tool, ToolRequest, ToolResult
-from hubbub.schemas.turn import Advisor, Brain, Context, Exchange, Outcome, OutcomeUnknown, Suspended, Turn
+from hubbub.schemas.tools import Sandbox, Tool, Toolbox, ToolError, ToolRequest, ToolResult, ToolSource
+from hubbub.schemas.turn import Advisor, Brain, Context, Exchange, Inference, Outcome, OutcomeUnknown, Suspended, Turn
 from hubbub.schemas.turns import (
     Journal,
     PhaseChanged,
@@ -104,6 +111,7 @@ __all__ = [
     "Image",
     "Inbound",
     "Inbox",
+    "Inference",
     "InputError",
     "Journal",
     "Key",
@@ -112,6 +120,7 @@ __all__ = [
     "Lease",
     "Leases",
     "Log",
+    "MalformedOutput",
     "Mention",
     "Merger",
     "Message",
@@ -125,6 +134,7 @@ __all__ = [
     "ModelResponse",
     "ModelUnavailable",
     "Namespace",
+    "OnDraft",
     "Origin",
     "Outbox",
     "Outcome",
@@ -133,17 +143,20 @@ __all__ = [
     "PartSent",
     "PhaseChanged",
     "Phrase",
+    "Prices",
     "Provenance",
     "Quote",
     "Receipt",
     "ReplyPolicy",
     "RequestTooLong",
+    "Router",
     "Sandbox",
     "Scope",
     "Seam",
     "Segment",
     "SendRequest",
     "Sender",
+    "Stage",
     "Step",
     "Sticker",
     "Store",
@@ -155,9 +168,14 @@ __all__ = [
     "Text",
     "Tool",
     "ToolCall",
+    "ToolError",
+    "ToolProtocol",
     "ToolRequest",
     "ToolResult",
+    "ToolSource",
     "ToolSpec",
+    "Toolbox",
+    "ToolsRefused",
     "Turn",
     "TurnArchive",
     "TurnChanged",

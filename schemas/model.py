@@ -1,6 +1,6 @@
 """Language models, in our own types. A plugin converts to a provider's at the edge."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, Literal, Protocol
 
 from hubbub.schemas.errors import HubbubError
@@ -47,11 +47,22 @@ class Usage(Value, frozen=True, kw_only=True):
         )
 
 
+Stage = Literal[
+    "reply", "gate", "perceive", "assess", "plan", "execute", "reflect", "arguments", "summary", "extraction", "vision"
+]
+
+
 class ModelRequest(Value, frozen=True, kw_only=True):
     messages: tuple[ModelMessage, ...]
     tools: tuple[ToolSpec, ...] = ()
+    unlisted_tools: tuple[ToolSpec, ...] = ()
+    """The model is not told of these, but may call them."""
+    output_schema: dict[str, Any] | None = None
+    """A JSON Schema that the answer's content must fit."""
     stage: str = "reply"
-    """What the call is for, such as `gate`."""
+    """What the call is for: a `Stage`, or a plugin's own word."""
+    max_tokens: int | None = None
+    """A limit below the model's own."""
 
 
 class ModelResponse(Value, frozen=True, kw_only=True):
@@ -61,6 +72,19 @@ class ModelResponse(Value, frozen=True, kw_only=True):
     """The model was cut off, so its last tool call, if any, is incomplete."""
     usage: Usage = Usage()
     model: str = ""
+
+
+class Prices(Value, frozen=True, kw_only=True):
+    """For a million tokens, in the operator's currency."""
+
+    input: float = 0.0
+    cached: float = 0.0
+    output: float = 0.0
+
+    def of(self, usage: Usage) -> float:
+        cached = min(usage.cached_tokens, usage.prompt_tokens)
+        fresh = usage.prompt_tokens - cached
+        return (fresh * self.input + cached * self.cached + usage.completion_tokens * self.output) / 1e6
 
 
 class ModelProfile(Value, frozen=True, kw_only=True):
@@ -73,6 +97,12 @@ class ModelProfile(Value, frozen=True, kw_only=True):
     """Whether to offer it tools."""
     outage_seconds: float = 600.0
     """How long a turn waits for it to come back."""
+    name: str = ""
+    """Of its plugin instance."""
+    model: str = ""
+    """The provider's name for it, if that is known."""
+    tool_calling: Literal["auto", "native", "text", "json"] = "native"
+    prices: Prices = Prices()
 
 
 class ModelError(HubbubError):
@@ -91,9 +121,42 @@ class RequestTooLong(ModelError):
     """The request does not fit the model's window."""
 
 
+class ToolsRefused(ModelError):
+    """The server takes no `tools`."""
+
+
+class MalformedOutput(ModelError):
+    """No answer fitted the request's `output_schema`."""
+
+    def __init__(self, reason: str, text: str = "") -> None:
+        super().__init__(reason)
+        self.text = text
+        """The last answer, cleaned."""
+
+
 class Model(Protocol):
     @property
     def profile(self) -> ModelProfile: ...
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
-        """Make one call. `on_text` gets each new piece of the content, and none twice."""
+        """Make one call. `on_text` gets each new piece of the content, and none twice.
+
+        It enforces `output_schema` if it can, and leaves `unlisted_tools` alone.
+        """
+
+
+OnDraft = Callable[[str, bool], None]
+"""Takes the answer so far, free of markup, and whether it may yet prove to be reasoning."""
+
+
+class ToolProtocol(Protocol):
+    async def complete(self, model: Model, request: ModelRequest, on_draft: OnDraft | None = None) -> ModelResponse:
+        """Call a model as often as it takes to get clean content and valid calls, however it writes them."""
+
+
+class Router(Protocol):
+    def profile(self, stage: str) -> ModelProfile:
+        """What a request of this stage must fit."""
+
+    async def route(self, stage: str, call: Callable[[Model], Awaitable[ModelResponse]]) -> ModelResponse:
+        """Try the stage's models until one answers."""

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from hubbub.schemas.adapter import Receipt
 from hubbub.schemas.chat import Message
 from hubbub.schemas.conversation import Part
-from hubbub.schemas.model import ModelRequest, ModelResponse
+from hubbub.schemas.model import ModelProfile, ModelRequest, ModelResponse
 from hubbub.schemas.tools import ToolRequest, ToolResult
 from hubbub.schemas.turn import Outcome, Turn
 
@@ -22,11 +22,14 @@ class Seam(Generic[Q, R]):
 
 @dataclass(frozen=True, kw_only=True)
 class ModelCall:
+    """One request as a model gets it. A repair or a fallback is another."""
+
     turn: Turn | None
     """None for a call outside any turn, such as the gate's."""
     request: ModelRequest
     messages: Sequence[Message] = ()
     """What caused it."""
+    model: ModelProfile
 
 
 MESSAGE: Seam[Message, Message] = Seam("message")

@@ -1,12 +1,18 @@
 """Tools, and the sandbox that each call must pass."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from hubbub.schemas.chat import Message
+from hubbub.schemas.errors import HubbubError
 from hubbub.schemas.events import Value
-from hubbub.schemas.model import ToolSpec
+from hubbub.schemas.model import ToolCall, ToolSpec
 from hubbub.schemas.turn import Turn
+
+
+class ToolError(HubbubError):
+    """A tool's answer that it cannot do this. The model gets the text; it is not retried, and trips no breaker."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +27,10 @@ class Tool:
     """Its category for the sandbox, such as `fs_read`."""
     targets: tuple[str, ...] = ()
     """The arguments that name what it acts on."""
+    resolve: Callable[[Mapping[str, Any], Turn], Awaitable[Sequence[str]]] | None = None
+    """In place of `targets`: what a call really acts on, in the form that rules are written for."""
+    permission: Literal["allow", "ask", "deny"] | None = None
+    """In place of the sandbox's `default`. It is the operator's setting, never the tool's own wish."""
     timeout_seconds: float = 60.0
     idempotent: bool = False
     """It may run again when a crash left its outcome unknown."""
@@ -43,8 +53,24 @@ class ToolResult(Value, frozen=True, kw_only=True, omit_defaults=False):
 class Sandbox(Protocol):
     """With no sandbox, no tool runs."""
 
-    def offers(self, tool: Tool, turn: Turn) -> bool:
-        """False if no call of this tool could be allowed."""
+    def offered(self, tools: Sequence[Tool], messages: Sequence[Message]) -> Sequence[Tool]:
+        """Those of which some call could be allowed in a turn for these messages."""
 
     async def authorize(self, request: ToolRequest) -> None:
         """Return to allow, raise `Denied` to refuse, or suspend the turn to ask."""
+
+
+class ToolSource(Protocol):
+    """Tools that come and go while the agent runs."""
+
+    async def tools(self) -> Sequence[Tool]:
+        """Those that it has now. It is asked for each turn, so it answers from memory."""
+
+
+class Toolbox(Protocol):
+    """An agent's tools, behind its middleware and its sandbox."""
+
+    async def offered(self, messages: Sequence[Message]) -> Sequence[Tool]: ...
+
+    async def use(self, turn: Turn, calls: Sequence[ToolCall]) -> Sequence[ToolResult]:
+        """Run calls as steps, the independent ones side by side. The results are in the order of the calls."""

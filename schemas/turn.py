@@ -8,7 +8,7 @@ from hubbub.schemas.batch import Batch
 from hubbub.schemas.chat import Chat, Message, Sender
 from hubbub.schemas.errors import HubbubError
 from hubbub.schemas.events import Value
-from hubbub.schemas.model import Usage
+from hubbub.schemas.model import ModelProfile, ModelRequest, ModelResponse, OnDraft, Usage
 from hubbub.schemas.phrases import Phrase
 from hubbub.schemas.scopes import Audience, Provenance
 from hubbub.schemas.segments import Segment
@@ -76,6 +76,10 @@ class Turn(Protocol):
     @property
     def optional(self) -> bool:
         """Nobody called the agent, so it may stay silent."""
+
+    @property
+    def streams(self) -> bool:
+        """Whether anyone sees its drafts."""
 
     @property
     def roles(self) -> frozenset[str]:
@@ -151,6 +155,26 @@ class Turn(Protocol):
 class Brain(Protocol):
     async def think(self, turn: Turn) -> Outcome:
         """Work out the reply."""
+
+
+class Inference(Protocol):
+    """An agent's way to its models: through the router, the tool protocol and the middleware."""
+
+    def profile(self, stage: str = "reply") -> ModelProfile:
+        """What a request of this stage must fit."""
+
+    async def complete(
+        self,
+        request: ModelRequest,
+        *,
+        turn: Turn | None = None,
+        messages: Sequence[Message] = (),
+        on_draft: OnDraft | None = None,
+    ) -> ModelResponse:
+        """With a `turn`, call it within a step. Without, `messages` say whose spending it is.
+
+        Raises `ModelError`, or `Denied` if a guard refuses.
+        """
 
 
 class Advisor(Protocol):

@@ -7,9 +7,10 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import trio
+from msgspec.structs import replace
 from pydantic import Field
 
-from hubbub.kernel import Manifest, Settings, hookimpl
+from hubbub.kernel import Instance, Manifest, Settings, hookimpl
 from hubbub.schemas import (
     Model,
     ModelMessage,
@@ -41,7 +42,7 @@ class ScriptedModel:
     """
 
     def __init__(self) -> None:
-        self.profile = ModelProfile(context_tokens=32_768, answer_tokens=4096)
+        self.profile = ModelProfile(context_tokens=32_768, answer_tokens=4096, name="model", model="scripted")
         self.requests: list[ModelRequest] = []
         self.otherwise: object = _echo
         self.asides: list[ModelRequest] = []
@@ -91,8 +92,9 @@ class Config(Settings):
 
 
 @asynccontextmanager
-async def open_model(config: Config) -> AsyncIterator[Model]:
+async def open_model(config: Config, instance: Instance) -> AsyncIterator[Model]:
     model = ScriptedModel()
+    model.profile = replace(model.profile, name=instance.name)
     model.script(*(step if isinstance(step, str) else call(step.tool, **step.arguments) for step in config.steps))
     yield model
 

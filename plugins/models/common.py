@@ -1,10 +1,21 @@
-"""Requests in the chat completions format, which servers and the local engine both read."""
+"""What the model plugins share: prices, and the chat completions format that servers and the local engine read."""
 
 from typing import Any
 
 import msgspec
+from pydantic import NonNegativeFloat
 
-from hubbub.schemas import ModelMessage, ToolCall, ToolSpec, well_formed
+from hubbub.kernel import Settings
+from hubbub.schemas import ModelMessage, Prices, ToolCall, ToolSpec, well_formed
+
+
+class PriceTable(Settings):
+    input: NonNegativeFloat = 0
+    cached: NonNegativeFloat | None = None
+    output: NonNegativeFloat = 0
+
+    def prices(self) -> Prices:
+        return Prices(input=self.input, cached=self.input if self.cached is None else self.cached, output=self.output)
 
 
 def message_json(message: ModelMessage) -> dict[str, Any]:

@@ -71,7 +71,7 @@ async def _think(turn: RunningTurn, on_begin: Callable[[], None]) -> Outcome | N
             on_begin()
             async with turn.desk.needs.slots.hold(turn.chat.scope):
                 turn.announce("running")
-                if turn.streamed.wanted and not turn.optional:
+                if turn.streams:
                     nursery.start_soon(turn.streamed.show, turn.part(DRAFT), partial(turn.post, DRAFT))
                 outcome = await _guarded(turn)
         finally:

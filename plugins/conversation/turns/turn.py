@@ -55,6 +55,7 @@ class RunningTurn:
             calls(message, self._needs.agent.names) for message in self.messages[1:]
         )
         self.streamed = Draft(self._needs.outbox, self._needs.outbox.capabilities(self.chat))
+        self.streams = self.streamed.wanted and not self.optional
         self.waiting_for: Literal["time", "person"] = "time"
         self.additions: Callable[[], Sequence[Message]] = tuple
         self.thinking: trio.Nursery | None = None

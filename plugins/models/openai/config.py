@@ -8,6 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 from pydantic import AfterValidator, Field, JsonValue, SecretStr, field_validator, model_validator
 
 from hubbub.kernel import Settings
+from hubbub.plugins.models.common import PriceTable
 
 OPENAI_URL = "https://api.openai.com/v1"
 SAMPLING = {"max_tokens", "temperature", "top_p", "frequency_penalty", "presence_penalty", "seed", "stop"}
@@ -77,7 +78,8 @@ class Config(Settings):
     base_url: Annotated[str, AfterValidator(_clean_url)] | None = None
     api_key: Annotated[SecretStr, AfterValidator(clean_key)] | None = None
     model: Annotated[str, AfterValidator(str.strip)] = ""
-    tool_calling: Literal["auto", "native"] = "auto"
+    tool_calling: Literal["auto", "native", "text", "json"] = "auto"
+    prices: PriceTable = Field(default_factory=PriceTable)
     context_tokens: int = Field(32768, ge=256)
     max_tokens: int | None = Field(None, gt=0)
     temperature: float | None = Field(None, ge=0)
@@ -92,13 +94,6 @@ class Config(Settings):
     timeout_seconds: float = Field(120, gt=0)
     retries: int = Field(2, ge=0)
     outage_seconds: float = Field(600, ge=0)
-
-    @field_validator("tool_calling", mode="before")
-    @classmethod
-    def _mode_exists(cls, mode: object) -> object:
-        if mode in ("text", "json"):
-            raise ValueError(f'"{mode}" is not available yet. Use "auto" or "native"')
-        return mode
 
     @field_validator("extra_body")
     @classmethod

@@ -18,7 +18,7 @@ from hubbub.plugins.models.openai.client import Client, read_some
 from hubbub.plugins.models.openai.config import SAMPLING, Config
 from hubbub.plugins.models.openai.endpoint import Endpoint
 from hubbub.plugins.models.openai.failures import Refusal, explain, explain_fault, quoted
-from hubbub.schemas import Clock, ModelError, ModelProfile, ModelRequest, ModelResponse, ModelUnavailable
+from hubbub.schemas import Clock, ModelError, ModelProfile, ModelRequest, ModelResponse, ModelUnavailable, ToolsRefused
 
 OPENAI_MODEL = "gpt-4o-mini"
 ANSWER_TOKENS = 4096
@@ -45,11 +45,16 @@ class OpenAIModel:
         self._options = config.model_dump(include=SAMPLING, exclude_none=True) | {"stream": True} | config.extra_body
         if self._options["stream"]:
             self._options.setdefault("stream_options", {"include_usage": True})
-        self._may_drop_tools = config.tool_calling == "auto"
+        self._takes_tools = False
+        self._formats = ["json_schema", "json_object"]  # of `response_format`, until the server refuses them
         self.profile = ModelProfile(
             context_tokens=config.context_tokens,
             answer_tokens=config.max_tokens or min(ANSWER_TOKENS, config.context_tokens // 4),
             outage_seconds=config.outage_seconds,
+            name=instance.name,
+            model=self._name,
+            tool_calling=config.tool_calling,
+            prices=config.prices.prices(),
         )
 
     async def aclose(self) -> None:
@@ -96,8 +101,15 @@ class OpenAIModel:
         """Ask, and ask again without whatever optional part the server objects to."""
         messages = [message_json(message) for message in request.messages]
         while True:
-            body = {"model": self._name, "messages": messages, **self._options}
-            if request.tools and self.profile.tools:
+            body: dict[str, Any] = {"model": self._name, "messages": messages, **self._options}
+            if body.get("max_completion_tokens", 1) is None and not request.max_tokens:
+                del body["max_completion_tokens"]
+            if request.max_tokens:
+                key = "max_completion_tokens" if "max_completion_tokens" in body else "max_tokens"
+                body[key] = min(request.max_tokens, body.get(key) or request.max_tokens)
+            if request.output_schema is not None and self._formats:
+                body["response_format"] = _response_format(self._formats[0], request.output_schema)
+            if request.tools:
                 body["tools"] = [tool_json(tool) for tool in request.tools]
             else:  # servers refuse these two without tools
                 body.pop("tool_choice", None)
@@ -109,7 +121,7 @@ class OpenAIModel:
                     raise
             else:
                 if "tools" in body:
-                    self._may_drop_tools = False  # it takes them, so a later objection is to something else
+                    self._takes_tools = True  # it takes them, so a later objection is to something else
                 return response
 
     def _give_way(self, refusal: Refusal, sent: dict[str, Any]) -> bool:
@@ -117,12 +129,13 @@ class OpenAIModel:
             self._options.pop("stream_options", None)
         elif "max_tokens" in sent and refusal.objects_to("max_completion_tokens"):
             self._options.pop("max_tokens", None)
-            self._options["max_completion_tokens"] = sent["max_tokens"]
-        elif "tools" in sent and self._may_drop_tools and refusal.objects_to_tools:
-            if self.profile.tools:
-                said = quoted(refusal.message, self._endpoint)
-                self._log.warning("the server refuses tools, so the model gets none", extra={"error": said})
-            self.profile = msgspec.structs.replace(self.profile, tools=False)
+            self._options["max_completion_tokens"] = self._config.max_tokens
+        elif (asked := sent.get("response_format", {}).get("type")) in ("json_schema", "json_object") and (
+            "response_format" not in self._options and refusal.objects_to("response_format", "json_schema", "grammar")
+        ):
+            self._formats = [kind for kind in self._formats if kind != asked]
+        elif "tools" in sent and not self._takes_tools and refusal.objects_to_tools:
+            raise ToolsRefused(str(explain(refusal, self._endpoint, self._clock.now())))
         else:
             return False
         return True
@@ -164,3 +177,7 @@ class OpenAIModel:
             listed = quoted(", ".join(names), self._endpoint) or "none"
             raise ModelError(f"Set {setting('model')}. The models at {label} are: {listed}.")
         return names[0]
+
+
+def _response_format(kind: str, schema: dict[str, Any]) -> dict[str, Any]:
+    return {"type": kind, **({"json_schema": {"name": "answer", "schema": schema}} if kind == "json_schema" else {})}

@@ -6,27 +6,22 @@ from dataclasses import dataclass
 
 import trio
 
-from hubbub.kernel import Extensions, Instance
-from hubbub.plugins.reasoning.brain.markup import visible
+from hubbub.kernel import Instance
 from hubbub.plugins.reasoning.brain.prompt import fenced, template, transcript
 from hubbub.schemas import (
-    MODEL_CALL,
     Advisor,
     HubbubError,
+    Inference,
     Message,
-    Model,
-    ModelCall,
     ModelMessage,
     ModelRequest,
-    ModelResponse,
 )
 
 
 @dataclass(frozen=True)
 class ModelAdvisor(Advisor):
     instance: Instance
-    model: Model
-    extensions: Extensions
+    inference: Inference
 
     async def choose(
         self,
@@ -47,18 +42,14 @@ class ModelAdvisor(Advisor):
             ),
             stage="gate",
         )
-        call = ModelCall(turn=None, request=request, messages=about)
         try:
             with trio.fail_after(seconds):
-                response = await self.extensions.through(MODEL_CALL, call, self._complete)
+                response = await self.inference.complete(request, messages=about)
         except Exception as error:
             expected = isinstance(error, HubbubError | trio.TooSlowError)
             self.instance.log.warning("the model gave no advice", extra={"error": repr(error)}, exc_info=not expected)
             return None
-        return _named(visible(response.message.content)[0], options)
-
-    async def _complete(self, call: ModelCall) -> ModelResponse:
-        return await self.model.complete(call.request)
+        return _named(response.message.content, options)
 
 
 def _named(answer: str, options: Sequence[str]) -> str | None:

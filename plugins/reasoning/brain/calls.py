@@ -1,19 +1,15 @@
 """One model call, through an outage if need be."""
 
 import itertools
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from msgspec.structs import replace
 
-from hubbub.kernel import Extensions, Instance, backoff, redact
-from hubbub.plugins.reasoning.brain.markup import visible
+from hubbub.kernel import Instance, backoff, redact
 from hubbub.schemas import (
-    MODEL_CALL,
     Clock,
-    Model,
-    ModelCall,
+    Inference,
     ModelError,
     ModelRequest,
     ModelResponse,
@@ -25,7 +21,6 @@ from hubbub.schemas import (
 )
 
 NOTICE_AFTER_SECONDS = 15
-DRAFT_SECONDS = 0.03  # each draft scans the whole text, so a fast stream is sampled
 OUTAGE_NOTICE = Phrase(
     "I can't reach my model right now. I'll answer if it comes back soon.",
     "暂时连不上模型，如果它很快恢复，我会接着回答。",
@@ -50,18 +45,12 @@ class Attempt(Value, frozen=True, kw_only=True):
 @dataclass
 class Caller:
     instance: Instance
-    model: Model
-    extensions: Extensions
+    inference: Inference
     clock: Clock
-
-    def __post_init__(self) -> None:
-        # Some chat templates open the reasoning block themselves, and only its closing tag gives it away.
-        # Until a whole answer has shown that this model's does not, what it streams is tentative.
-        self._starts_in_reasoning: bool | None = None
 
     async def call(self, turn: Turn, request: ModelRequest) -> Attempt:
         """Suspends the turn while the model is away. A failure that it returns is final."""
-        patience, since = self.model.profile.outage_seconds, None
+        patience, since = self.inference.profile(request.stage).outage_seconds, None
         for failures in itertools.count(1):
             attempt = await turn.step(
                 "model", Attempt, partial(self._attempt, turn, request), kind="model", durable=False
@@ -82,18 +71,14 @@ class Caller:
         return attempt
 
     async def _attempt(self, turn: Turn, request: ModelRequest) -> Attempt:
-        async def complete(call: ModelCall) -> ModelResponse:
-            response = await self.model.complete(call.request, self._streamer(turn))
-            turn.spend(response.usage)
-            content, began_inside = visible(response.message.content)
-            if response.message.content and not response.truncated:
-                self._starts_in_reasoning = began_inside or bool(self._starts_in_reasoning)
-            return replace(response, message=replace(response.message, content=content))
+        def draft(text: str, tentative: bool) -> None:
+            turn.draft(text, tentative=tentative)
 
         turn.enter("model")
         try:
-            call = ModelCall(turn=turn, request=request, messages=turn.messages)
-            return Attempt(response=await self.extensions.through(MODEL_CALL, call, complete))
+            return Attempt(
+                response=await self.inference.complete(request, turn=turn, on_draft=draft if turn.streams else None)
+            )
         except ModelError as error:
             attempt = Attempt(failure="model_error", error=redact(str(error)), failed_at=self.clock.now())
             if isinstance(error, RequestTooLong):
@@ -102,18 +87,3 @@ class Caller:
                 self.instance.log.warning("the model is unavailable", extra={"turn": turn.id, "error": error})
                 return replace(attempt, failure="model_unavailable", retry_after=error.retry_after)
             return attempt
-
-    def _streamer(self, turn: Turn) -> Callable[[str], None]:
-        pieces: list[str] = []
-        next_draft = 0.0
-
-        def on_text(piece: str) -> None:
-            nonlocal next_draft
-            pieces.append(piece)
-            if (now := self.clock.now()) >= next_draft:
-                next_draft = now + DRAFT_SECONDS
-                text, began_inside = visible("".join(pieces), finished=False)
-                if began_inside or not self._starts_in_reasoning:
-                    turn.draft(text, tentative=not began_inside and self._starts_in_reasoning is None)
-
-        return on_text

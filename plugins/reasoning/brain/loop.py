@@ -13,7 +13,7 @@ from hubbub.kernel import Agent, Extensions, Instance, Settings
 from hubbub.plugins.reasoning.brain import prompt, window
 from hubbub.plugins.reasoning.brain.calls import Caller
 from hubbub.plugins.reasoning.brain.toolbox import Toolbox, parse_arguments
-from hubbub.schemas import Brain, Model, ModelMessage, ModelResponse, Outcome, Phrase, ToolCall, Turn, well_formed
+from hubbub.schemas import Brain, Inference, ModelMessage, ModelResponse, Outcome, Phrase, ToolCall, Turn, well_formed
 
 MAX_SHRINKS = 3
 SECTION_SECONDS = 10
@@ -33,12 +33,12 @@ class Loop(Brain):
     instance: Instance
     agent: Agent
     extensions: Extensions
-    model: Model
+    inference: Inference
     caller: Caller
     toolbox: Toolbox
 
     async def think(self, turn: Turn) -> Outcome:
-        profile = self.model.profile
+        profile = self.inference.profile()
         tools = self.toolbox.offered(turn) if profile.tools else ()
         parts = await self._prompt(turn, has_tools=bool(tools))
         budget = profile.context_tokens - profile.answer_tokens

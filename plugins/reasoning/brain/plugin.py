@@ -4,6 +4,7 @@ from hubbub.kernel import Manifest, hookimpl
 from hubbub.plugins.reasoning.brain.advisor import ModelAdvisor
 from hubbub.plugins.reasoning.brain.calls import Caller
 from hubbub.plugins.reasoning.brain.environment import model_table
+from hubbub.plugins.reasoning.brain.inference import RoutedInference, check_models
 from hubbub.plugins.reasoning.brain.loop import Config, Loop
 from hubbub.plugins.reasoning.brain.toolbox import Toolbox
 from hubbub.schemas import Model
@@ -11,9 +12,9 @@ from hubbub.schemas import Model
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(config=Config, fallbacks={Model: ("model", model_table)})
+    return Manifest(config=Config, fallbacks={Model: ("model", model_table)}, verify=check_models)
 
 
 @hookimpl
 def services() -> list[object]:
-    return [Caller, Toolbox, Loop, ModelAdvisor]
+    return [RoutedInference, Caller, Toolbox, Loop, ModelAdvisor]

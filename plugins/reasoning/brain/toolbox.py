@@ -43,9 +43,8 @@ class Toolbox:
     sandbox: Sandbox | None
 
     def offered(self, turn: Turn) -> Sequence[ToolSpec]:
-        return [
-            tool.spec for tool in self.extensions.tools.values() if self.sandbox and self.sandbox.offers(tool, turn)
-        ]
+        tools = list(self.extensions.tools.values())
+        return [tool.spec for tool in self.sandbox.offered(tools, turn.messages)] if self.sandbox else []
 
     async def use(self, turn: Turn, call: ToolCall, *, cut_off: bool) -> ToolResult:
         async def act() -> ToolUse:

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from hubbub.schemas import (
     Clock,
     CommandCall,
     Denied,
+    Message,
     Namespace,
     Phrase,
     Sandbox,
@@ -19,7 +20,6 @@ from hubbub.schemas import (
     Table,
     Tool,
     ToolRequest,
-    Turn,
     Turns,
     Value,
 )
@@ -49,8 +49,8 @@ class RuleSandbox:
     agent: Agent
     clock: Clock
 
-    def offers(self, tool: Tool, turn: Turn) -> bool:
-        return ever_allowed(self.config, tool.spec.name, tool.action)
+    def offered(self, tools: Sequence[Tool], messages: Sequence[Message]) -> Sequence[Tool]:
+        return [tool for tool in tools if ever_allowed(self.config, tool.spec.name, tool.action)]
 
     async def authorize(self, request: ToolRequest) -> None:
         verdict = permission(self.config, request.tool.spec.name, request.tool.action, self._targets(request))

@@ -1,0 +1,84 @@
+"""The way to a model: the router picks it, the tool protocol speaks to it, and middleware sees each request."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from hubbub.kernel import Extensions
+from hubbub.plugins.reasoning.brain.native import NativeProtocol
+from hubbub.schemas import (
+    MODEL_CALL,
+    Clock,
+    Inference,
+    Message,
+    Model,
+    ModelCall,
+    ModelProfile,
+    ModelRequest,
+    ModelResponse,
+    OnDraft,
+    Router,
+    ToolProtocol,
+    Turn,
+)
+
+
+@dataclass(frozen=True)
+class _Watched:
+    """A model whose every call passes the middleware, and counts against its turn."""
+
+    model: Model
+    extensions: Extensions
+    turn: Turn | None
+    messages: Sequence[Message]
+
+    @property
+    def profile(self) -> ModelProfile:
+        return self.model.profile
+
+    async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
+        async def send(call: ModelCall) -> ModelResponse:
+            response = await self.model.complete(call.request, on_text)
+            if self.turn:
+                self.turn.spend(response.usage)
+            return response
+
+        call = ModelCall(turn=self.turn, request=request, messages=self.messages, model=self.profile)
+        return await self.extensions.through(MODEL_CALL, call, send)
+
+
+class RoutedInference(Inference):
+    def __init__(
+        self,
+        models: Sequence[Model],
+        router: Router | None,
+        protocol: ToolProtocol | None,
+        extensions: Extensions,
+        clock: Clock,
+    ) -> None:
+        self._models, self._router, self._extensions = models, router, extensions
+        self._protocol = protocol or NativeProtocol(clock)
+
+    def profile(self, stage: str = "reply") -> ModelProfile:
+        return self._router.profile(stage) if self._router else self._models[0].profile
+
+    async def complete(
+        self,
+        request: ModelRequest,
+        *,
+        turn: Turn | None = None,
+        messages: Sequence[Message] = (),
+        on_draft: OnDraft | None = None,
+    ) -> ModelResponse:
+        async def call(model: Model) -> ModelResponse:
+            watched = _Watched(model, self._extensions, turn, turn.messages if turn else messages)
+            return await self._protocol.complete(watched, request, on_draft)
+
+        return await (self._router.route(request.stage, call) if self._router else call(self._models[0]))
+
+
+def check_models(_: object, provided: Mapping[str, tuple[type, ...]]) -> Iterator[tuple[str, str]]:
+    models = [f"`{name}`" for name, kinds in provided.items() if Model in kinds]
+    if not models:
+        yield "", "`brain` needs a model, and none of this agent's plugins provides one. Add one: see docs/models.md."
+    elif len(models) > 1 and not any(Router in kinds for kinds in provided.values()):
+        yield "", f"{' and '.join(models)} each provide a Model. Keep one of them, or add `router` to choose."
