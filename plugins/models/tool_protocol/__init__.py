@@ -1,0 +1,1 @@
+"""Tools and structured output with any model."""
