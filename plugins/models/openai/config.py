@@ -5,7 +5,7 @@ import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import SplitResult, urlsplit
 
-from pydantic import AfterValidator, Field, JsonValue, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretStr, field_validator, model_validator
 
 from hubbub.kernel import Settings
 from hubbub.plugins.models.common import PriceTable
@@ -29,6 +29,10 @@ def clean_key(key: SecretStr) -> SecretStr:
     if stray := re.search(r"[^!-~]", text):
         raise ValueError(f"has a space or a non-ASCII character at position {stray.start() + 1}. Copy the key again")
     return SecretStr(text)
+
+
+def _listed(keys: object) -> object:
+    return keys if isinstance(keys, list | tuple) else [keys]
 
 
 def clean_proxy(proxy: SecretStr) -> SecretStr:
@@ -76,7 +80,7 @@ def _clean_header(value: SecretStr) -> SecretStr:
 
 class Config(Settings):
     base_url: Annotated[str, AfterValidator(_clean_url)] | None = None
-    api_key: Annotated[SecretStr, AfterValidator(clean_key)] | None = None
+    api_key: Annotated[tuple[Annotated[SecretStr, AfterValidator(clean_key)], ...], BeforeValidator(_listed)] = ()
     model: Annotated[str, AfterValidator(str.strip)] = ""
     tool_calling: Literal["auto", "native", "text", "json"] = "auto"
     prices: PriceTable = Field(default_factory=PriceTable)

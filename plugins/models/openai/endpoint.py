@@ -20,21 +20,22 @@ class Endpoint:
         self._table, self._env = f"[plugins.{instance.name}]", instance.env
         self.url = urlsplit(config.base_url or OPENAI_URL)
         self.label = f"{self.url.scheme}://{self.url.netloc.rpartition('@')[2]}{self.url.path}"
-        self.key = config.api_key.get_secret_value() if config.api_key else ""
+        self.keys = tuple(filter(None, (key.get_secret_value() for key in config.api_key)))
         self.headers: dict[str, str] = {}
         if config.base_url is None:  # what the environment holds is meant for OpenAI alone
-            self.key = self.key or self._ambient("OPENAI_API_KEY", clean_key)
+            self.keys = self.keys or tuple(filter(None, [self._ambient("OPENAI_API_KEY", clean_key)]))
             self.headers = {h: v for h, name in _ACCOUNT_HEADERS.items() if (v := self._ambient(name, clean_key))}
-            if not self.key:
+            if not self.keys:
                 raise InputError(
                     f"OpenAI needs a key. Set OPENAI_API_KEY, or `api_key` in {self._table}; "
                     "or set `base_url` there to use another server."
                 )
-        if self.key:
-            self.headers["authorization"] = f"Bearer {self.key}"
+        if self.keys:
+            self.headers["authorization"] = f"Bearer {self.keys[0]}"
         self.headers |= {name.lower(): value.get_secret_value() for name, value in config.headers.items()}
         self.proxy = self._ambient_proxy() if config.proxy is None else config.proxy.get_secret_value()
-        self._values = {"api_key": self.key, "base_url": config.base_url or "", "model": config.model}
+        key = self.keys[0] if len(self.keys) == 1 else ""
+        self._values = {"api_key": key, "base_url": config.base_url or "", "model": config.model}
 
     def address(self, path: str) -> str:
         return self.url._replace(path=self.url.path + path).geturl()
@@ -50,7 +51,9 @@ class Endpoint:
 
     def redact(self, text: str) -> str:
         """The kernel leaves short secrets alone; a key goes whatever its length."""
-        return redact(re.sub(rf"(?<!\w){re.escape(self.key)}(?!\w)", "***", text) if self.key else text)
+        for key in self.keys:
+            text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", "***", text)
+        return redact(text)
 
     def _ambient(self, variable: str, clean: Callable[[SecretStr], SecretStr]) -> str:
         try:

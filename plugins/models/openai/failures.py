@@ -70,6 +70,10 @@ class Refusal(Exception):
     def too_long(self) -> bool:
         return self.status == 413 or (self.status != 429 and bool(_TOO_LONG.search(self.wording)))
 
+    @property
+    def blames_the_key(self) -> bool:
+        return self.status in (401, 402, 403) or bool(_NO_CREDIT.search(self.wording) or _BAD_KEY.search(self.wording))
+
     def objects_to(self, *words: str) -> bool:
         return self.status in (400, 422) and not self.too_long and any(word in self.wording for word in words)
 
@@ -94,7 +98,7 @@ def explain(refusal: Refusal, endpoint: Endpoint, now: float) -> ModelError:
     if status in (408, 409, 429) or status >= 500:
         return ModelUnavailable(said, retry_after(refusal.headers, now))
     if status in (401, 403) or _BAD_KEY.search(wording):
-        remedy = "It refused the key. Check" if endpoint.key else "It needs a key. Set"
+        remedy = "It refused the key. Check" if endpoint.keys else "It needs a key. Set"
         return ModelError(f"{said} {remedy} {setting('api_key')}.")
     if _NO_MODEL.search(wording):
         return ModelError(f"{said} Check {setting('model')}.")

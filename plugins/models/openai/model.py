@@ -17,7 +17,8 @@ from hubbub.plugins.models.openai.answer import Answer, BrokenAnswer, NotAnAnswe
 from hubbub.plugins.models.openai.client import Client, read_some
 from hubbub.plugins.models.openai.config import SAMPLING, Config
 from hubbub.plugins.models.openai.endpoint import Endpoint
-from hubbub.plugins.models.openai.failures import Refusal, explain, explain_fault, quoted
+from hubbub.plugins.models.openai.failures import Refusal, explain, explain_fault, quoted, retry_after
+from hubbub.plugins.models.openai.keys import LIMITED_SECONDS, REFUSED_SECONDS, KeyRing
 from hubbub.schemas import Clock, ModelError, ModelProfile, ModelRequest, ModelResponse, ModelUnavailable, ToolsRefused
 
 OPENAI_MODEL = "gpt-4o-mini"
@@ -40,6 +41,7 @@ class OpenAIModel:
         self._config, self._clock, self._log = config, clock, instance.log
         self._endpoint = Endpoint(config, instance)
         self._client = Client(self._endpoint, instance)
+        self._keys = KeyRing(self._endpoint.keys) if len(self._endpoint.keys) > 1 else None
         self._chat_url = self._endpoint.address("/chat/completions")  # the SDK would join a path anew for each call
         self._name = config.model or (OPENAI_MODEL if self._endpoint.url.hostname == "api.openai.com" else "")
         self._options = config.model_dump(include=SAMPLING, exclude_none=True) | {"stream": True} | config.extra_body
@@ -115,7 +117,7 @@ class OpenAIModel:
                 body.pop("tool_choice", None)
                 body.pop("parallel_tool_calls", None)
             try:
-                response = await self._exchange(to_bytes(body), answer)
+                response = await self._with_any_key(to_bytes(body), answer)
             except Refusal as refusal:
                 if answer.started or not self._give_way(refusal, body):
                     raise
@@ -140,11 +142,33 @@ class OpenAIModel:
             return False
         return True
 
-    async def _exchange(self, body: bytes, answer: Answer) -> ModelResponse:
+    async def _with_any_key(self, body: bytes, answer: Answer) -> ModelResponse:
+        if not self._keys:
+            return await self._exchange(body, answer, {})
+        limited = None
+        for _ in self._endpoint.keys:
+            key = self._keys.take()
+            try:
+                return await self._exchange(body, answer, {"headers": {"authorization": f"Bearer {key}"}})
+            except Refusal as refusal:
+                if answer.started or not (refusal.blames_the_key or refusal.status == 429):
+                    raise
+                last, pause = refusal, retry_after(refusal.headers, self._clock.now()) or LIMITED_SECONDS
+            if last.blames_the_key:
+                self._log.warning("the server refuses a key", extra={"number": self._endpoint.keys.index(key) + 1})
+            else:
+                limited = last
+            if not self._keys.rest(key, REFUSED_SECONDS if last.blames_the_key else pause):
+                break
+        raise limited or last  # a key that is only rate limited makes this worth waiting for
+
+    async def _exchange(self, body: bytes, answer: Answer, options: openai.RequestOptions) -> ModelResponse:
         patience, size = self._config.timeout_seconds, 0
         try:
             with trio.fail_after(patience) as scope:
-                response = await self._client.post(self._chat_url, content=body, cast_to=httpx2.Response, stream=True)
+                response = await self._client.post(
+                    self._chat_url, content=body, cast_to=httpx2.Response, stream=True, options=options
+                )
                 async with aclosing(response.aiter_bytes()) as pieces:
                     async for piece in pieces:  # to the very end, or the connection cannot be used again
                         if (size := size + len(piece)) > MAX_RESPONSE_BYTES:

@@ -2,29 +2,40 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import trio
 from msgspec.structs import replace
-from pydantic import NonNegativeInt, PositiveInt
 
-from hubbub.kernel import Agent, Extensions, Instance, Settings
+from hubbub.kernel import Agent, Extensions, Instance
 from hubbub.plugins.reasoning.brain import prompt, window
 from hubbub.plugins.reasoning.brain.calls import Caller
-from hubbub.plugins.reasoning.brain.toolbox import Toolbox, parse_arguments
-from hubbub.schemas import Brain, Inference, ModelMessage, ModelResponse, Outcome, Phrase, ToolCall, Turn, well_formed
+from hubbub.plugins.reasoning.brain.catalog import shortlist
+from hubbub.plugins.reasoning.brain.settings import Config
+from hubbub.plugins.reasoning.brain.toolbox import parse_arguments
+from hubbub.schemas import (
+    Brain,
+    Inference,
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    Outcome,
+    Phrase,
+    Toolbox,
+    ToolCall,
+    ToolSpec,
+    Turn,
+    well_formed,
+)
 
 MAX_SHRINKS = 3
 SECTION_SECONDS = 10
 LIMIT_NOTICE = Phrase("I could not finish this within my step limit.", "步骤已达上限，我没能完成这件事。")
 TOO_LONG_NOTICE = Phrase("That is more than my model can take in.", "内容太长，我的模型处理不了。")
+CUT_OFF = "Not run: your output was cut off before this call ended. Send a shorter one."
 SILENCE = re.compile(r"\W*(silence|沉默)\W*|.*\[silence]\W*|\[silence].*", re.IGNORECASE | re.DOTALL)
-
-
-class Config(Settings):
-    max_steps: PositiveInt = 15
-    empty_retries: NonNegativeInt = 2
 
 
 @dataclass(frozen=True)
@@ -39,13 +50,13 @@ class Loop(Brain):
 
     async def think(self, turn: Turn) -> Outcome:
         profile = self.inference.profile()
-        tools = self.toolbox.offered(turn) if profile.tools else ()
+        tools = [tool.spec for tool in await self.toolbox.offered(turn.messages)] if profile.tools else []
         parts = await self._prompt(turn, has_tools=bool(tools))
         budget = profile.context_tokens - profile.answer_tokens
         rounds: list[window.Round] = []
         empties = shrinks = 0
         while len(rounds) < self.config.max_steps:
-            attempt = await self.caller.call(turn, request := window.fit(parts, rounds, tools, budget))
+            attempt = await self.caller.call(turn, request := self._request(parts, rounds, tools, budget))
             if response := attempt.response:
                 text = response.message.content
                 if response.message.tool_calls:
@@ -70,15 +81,28 @@ class Loop(Brain):
         notice = await turn.phrase(LIMIT_NOTICE)
         return Outcome(text=notice, status="FAILED", reason="max_steps", error="the turn reached max_steps")
 
+    def _request(
+        self, parts: prompt.Prompt, rounds: Sequence[window.Round], tools: Sequence[ToolSpec], budget: int
+    ) -> ModelRequest:
+        topic = "\n".join([parts.question[-1000:], *(m.content[:500] for past in parts.history[-1:] for m in past)])
+        listed = shortlist(tools, topic, rounds, self.config.max_tools, budget // 2)
+        request = window.fit(parts, rounds, listed, budget)
+        if listed is tools:
+            return request
+        names = {spec.name for spec in listed}
+        return replace(request, unlisted_tools=tuple(spec for spec in tools if spec.name not in names))
+
     async def _use_tools(self, turn: Turn, response: ModelResponse) -> window.Round:
         calls = response.message.tool_calls
-        messages = [replace(response.message, tool_calls=tuple(map(_sendable, calls)))]
-        for call in calls:
-            result = await self.toolbox.use(turn, call, cut_off=response.truncated and call is calls[-1])
-            messages.append(
-                ModelMessage(role="tool", content=prompt.fenced("tool", result.content), tool_call_id=call.id)
-            )
-        return messages
+        whole = calls[:-1] if response.truncated else calls
+        results = [result.content for result in await self.toolbox.use(turn, whole)] + [CUT_OFF] * response.truncated
+        return [
+            replace(response.message, tool_calls=tuple(map(_sendable, calls))),
+            *(
+                ModelMessage(role="tool", content=prompt.fenced("tool", result), tool_call_id=call.id)
+                for call, result in zip(calls, results, strict=True)
+            ),
+        ]
 
     async def _prompt(self, turn: Turn, has_tools: bool) -> prompt.Prompt:
         instructions, data = [self.agent.instructions], {}

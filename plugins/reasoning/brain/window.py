@@ -19,7 +19,7 @@ def estimate(text: str) -> int:
 
 
 def size(request: ModelRequest) -> int:
-    return _cost(request.messages) + _tools_cost(request.tools)
+    return _cost(request.messages) + tools_cost(request.tools)
 
 
 def cut(text: str, tokens: int) -> str:
@@ -37,7 +37,7 @@ def fit(prompt: Prompt, rounds: Sequence[Round], tools: Sequence[ToolSpec], budg
 
     Exchanges and rounds go whole, so no request starts with the assistant or holds a call without its result.
     """
-    room = budget - estimate(prompt.system) - _tools_cost(tools) - 2 * MESSAGE_TOKENS
+    room = budget - estimate(prompt.system) - tools_cost(tools) - 2 * MESSAGE_TOKENS
     rounds = _fit_rounds(rounds, room - min(estimate(prompt.question), room // 2))
     room -= sum(map(_cost, rounds))
     question = cut(prompt.question, max(room, LEAST_TOKENS))
@@ -77,5 +77,5 @@ def _cost(messages: Sequence[ModelMessage]) -> int:
     return sum(estimate(message.content) + MESSAGE_TOKENS for message in messages) + sum(extras)
 
 
-def _tools_cost(tools: Sequence[ToolSpec]) -> int:
+def tools_cost(tools: Sequence[ToolSpec]) -> int:
     return len(encode(tools)) // 3 + len(tools) * 2 * MESSAGE_TOKENS

@@ -1,0 +1,75 @@
+"""An agent's tools, fixed and changing, and the few of them that a request names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hubbub.kernel import Extensions
+from hubbub.plugins.reasoning.brain import window
+from hubbub.plugins.reasoning.brain.relevance import ranked
+from hubbub.schemas import Message, Sandbox, Tool, ToolSource, ToolSpec, Turn
+
+FOUND = 5
+SEARCH = ToolSpec(
+    name="search_tools",
+    description="Find more tools: only a few of many are listed. Use keywords in the language of the tools' names.",
+    parameters={"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]},
+)
+
+
+@dataclass(frozen=True)
+class Catalog:
+    extensions: Extensions
+    sources: Sequence[ToolSource]
+    sandbox: Sandbox | None
+
+    async def all(self) -> Mapping[str, Tool]:
+        """A plugin's own tool keeps its name, whatever a source offers."""
+        tools = dict(self.extensions.tools)
+        for source in self.sources:
+            for tool in await source.tools():
+                tools.setdefault(tool.spec.name, tool)
+        return tools
+
+    async def offered(self, messages: Sequence[Message]) -> Sequence[Tool]:
+        return self.sandbox.offered(list((await self.all()).values()), messages) if self.sandbox else ()
+
+    @property
+    def search(self) -> Tool:
+        return Tool(spec=SEARCH, validate=_query, run=self._search, action="search", idempotent=True, read_only=True)
+
+    async def _search(self, arguments: Mapping[str, Any], turn: Turn) -> str:
+        found = ranked([tool.spec for tool in await self.offered(turn.messages)], arguments["query"])[:FOUND]
+        lines = [f"{spec.name}: {' '.join(spec.description.split())[:200]}" for spec in found]
+        return "\n".join(lines) or "No tool matches. Try other words."
+
+
+def _query(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(query := arguments.get("query"), str):
+        raise ValueError("query: give some keywords, as a string")
+    return {"query": query}
+
+
+def shortlist(
+    specs: Sequence[ToolSpec], text: str, rounds: Sequence[window.Round], most: int, tokens: int
+) -> Sequence[ToolSpec]:
+    """All, if they are few. Else those that the turn has found or used, then the relevant ones, and the search."""
+    if len(specs) <= most and window.tools_cost(specs) <= tokens:
+        return specs
+    by_name = {spec.name: spec for spec in specs}
+    known = [by_name[name] for messages in reversed(rounds) for name in _met_in(messages) if name in by_name]
+    chosen: set[str] = set()
+    tokens -= window.tools_cost([SEARCH])
+    for spec in (*known, *ranked(specs, text), *specs[:FOUND]):
+        cost = window.tools_cost([spec])
+        if spec.name not in chosen and len(chosen) < max(most - 1, 1) and (cost <= tokens or not chosen):
+            chosen.add(spec.name)
+            tokens -= cost
+    listed = [spec for spec in specs if spec.name in chosen]
+    return listed if len(listed) == len(specs) or SEARCH.name in chosen else [*listed, SEARCH]
+
+
+def _met_in(messages: window.Round) -> list[str]:
+    calls = messages[0].tool_calls
+    found = (result.content for call, result in zip(calls, messages[1:], strict=True) if call.name == SEARCH.name)
+    return [*(line.partition(":")[0] for text in found for line in text.splitlines()), *(call.name for call in calls)]
