@@ -12,7 +12,7 @@ MAX_TEXT = 2000
 NAME_WEIGHT = 3
 
 _WORD = re.compile(r"(?=([\u3400-\u9fff]{2}))|([A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\da-zA-Z_\u3400-\u9fff]+)")
-_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ing|ies|ates?|e?s|e?d|e|y)$")
+_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ing|ies|ates?|es|(?<!s)s|ed|e|y)$")
 _FILLER = re.compile(r"an?|the|to|of|in|on|at|for|and|or|is|are|it|me|my|i|you|can|do|what|please|this|that|with")
 
 

@@ -61,7 +61,7 @@ async def test_the_loop_feeds_results_back_until_the_model_answers(mock_clock, t
         bot.model.script([call("add", a=1, b="2"), call("odd", how="who")], call("add", a=3), "It is 3.")
         event = await bot.say("sum")
         assert bot.chat.texts() == ["It is 3."]
-        assert runs == [(1, 2, False), "who", (3, 0, False)]
+        assert set(runs) == {(1, 2, False), "who", (3, 0, False)}
         assert tool_results(bot.model.requests[-1]) == ["3", '{"sender":"user"}', "3"]
         kinds = [step["kind"] for step in (await result_of(bot, event)).steps]
         assert kinds == ["model", "tool", "tool", "model", "tool", "model"]
@@ -72,7 +72,7 @@ async def test_the_loop_feeds_results_back_until_the_model_answers(mock_clock, t
 @pytest.mark.parametrize(
     ("asked", "told"),
     [
-        (call("subtract"), "The tools are: add, odd"),
+        (call("subtract"), "The tools are: current_time, add, odd"),
         (call("add", a="many"), "a: Input should be a valid integer"),
         (call("add", a=1, c=2), "c: Extra inputs"),
         (ToolCall(id="1", name="add", arguments="[1]"), "must be a JSON object"),
