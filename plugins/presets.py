@@ -10,6 +10,7 @@ _BY_NAME = (
     "send_queue",
     "brain",
     "sandbox",
+    "spending",
     "journal",
 )
 

@@ -72,6 +72,7 @@ REASONS = {
     "chose_silence": Phrase("I had nothing to add", "我没有什么要补充的"),
     "too_many_waiting": Phrase("too many of its sender's messages were waiting", "发送者排队的消息太多了"),
     "denied": Phrase("a rule turned it away", "它被规则拦下了"),
+    "spending_cap": Phrase("what is left of a daily allowance did not cover it", "今天剩余的额度不够了"),
     "conflict": Phrase("something else changed at the same moment", "同一时刻有其他改动，发生了冲突"),
     "error": Phrase("something went wrong on my side", "我这边出了错"),
     "model_error": Phrase("the model gave an error", "模型返回了错误"),

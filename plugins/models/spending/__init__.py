@@ -1,0 +1,1 @@
+"""The `spending` plugin: daily caps on tokens and money, and `/usage`."""
