@@ -1,0 +1,1 @@
+"""What `hubbub mcp serve` does."""
