@@ -73,19 +73,22 @@ class Ledger:
         self._lock = trio.StrictFIFOLock()
         self._ours: dict[str, Hold] = {}
         self._ended: dict[str, Amount] = {}  # what some of ours cost in the end, until that is stored
+        self._carried: list[Charge] = []
         self._renewing = False
         self.currency, self.unfolded = config.currency, 0
         self.freed = trio.Event()
         """Set, and replaced, when a hold goes."""
 
     def stage(self, batch: Batch, charge: Charge) -> None:
-        batch.append(CHARGES, self._key, charge, expires=self._clock.now() + self._keep_seconds)
-        batch.after_commit(self._count)
+        charges, self._carried = [*self._carried, charge], []
+        for each in charges:
+            batch.append(CHARGES, self._key, each, expires=self._clock.now() + self._keep_seconds)
+            batch.after_commit(self._count)
 
-    async def record(self, charge: Charge) -> None:
-        """For a charge that has no batch to go with."""
-        self.stage(batch := Batch(), charge)
-        await self._despite_trouble(lambda: self._store.commit(batch, durable=False))
+    def carry(self, charge: Charge) -> None:
+        """For a charge that has no batch: it goes with the next that has, or else with the next renewal."""
+        self._carried.append(charge)
+        self._keep_renewing()
 
     async def settle(self, ticket: str, amount: Amount) -> None:
         self._ended[ticket] = amount
@@ -93,7 +96,8 @@ class Ledger:
 
     async def close(self) -> None:
         self._nursery = None
-        if self._ended:
+        await self._store_carried()
+        if self._ended or self.unfolded >= FOLD_CHARGES:
             await self._despite_trouble(self._catch_up)
 
     async def totals(self, day: str) -> Mapping[Account, Amount]:
@@ -107,6 +111,7 @@ class Ledger:
 
     async def transact(self, work: Callable[[Page], Awaitable[T]]) -> T:
         """Bring the books up to date, let `work` see and change them, and store both or start over."""
+        await self._store_carried()
         async with self._lock:
             while True:
                 stored, batch, ended = await self._store.get(HOLDS, self._key), Batch(), dict(self._ended)
@@ -159,7 +164,11 @@ class Ledger:
         if freed:
             self.freed.set()
             self.freed = trio.Event()
-        if self._ours and not self._renewing and self._nursery:
+        if self._ours:
+            self._keep_renewing()
+
+    def _keep_renewing(self) -> None:
+        if not self._renewing and self._nursery:
             self._renewing = True
             self._nursery.start_soon(self._renew)
 
@@ -170,11 +179,17 @@ class Ledger:
             self._nursery.start_soon(self._despite_trouble, self._catch_up)
 
     async def _renew(self) -> None:
-        while self._ours:
+        while self._ours or self._carried:
             await trio.sleep(RENEW_SECONDS)
+            await self._store_carried()
             if self._ours:
                 await self._despite_trouble(self._catch_up)
         self._renewing = False
+
+    async def _store_carried(self) -> None:
+        if self._carried:
+            self.stage(batch := Batch(), self._carried.pop())
+            await self._despite_trouble(lambda: self._store.commit(batch, durable=False))
 
     async def _catch_up(self) -> None:
         async def nothing_more(_: Page) -> None: ...

@@ -103,7 +103,7 @@ class Meter:
             elif call.turn and response:
                 self._ledger.stage(call.turn.batch, Charge(self._calendar.today(), parties.shares(), amount))
             elif amount != NOTHING:
-                await self._ledger.record(Charge(self._calendar.today(), parties.shares(), amount))
+                self._ledger.carry(Charge(self._calendar.today(), parties.shares(), amount))
 
     async def _reserve(self, call: ModelCall, parties: Parties, caps: Mapping[Account, Amount]) -> str:
         quote = Quote.of(call)
