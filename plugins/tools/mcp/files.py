@@ -63,7 +63,8 @@ def _entries(path: Path) -> dict[str, object]:
 
 
 def _parse(path: Path) -> object:
-    text = read_text(path, MAX_BYTES)
+    if not (text := read_text(path, MAX_BYTES)).strip():
+        return None
     try:
         try:
             return json.loads(text, object_pairs_hook=_without_twins)
@@ -82,8 +83,9 @@ def _parse(path: Path) -> object:
 def _without_twins(pairs: Any) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             raise ValueError(f"the key `{key}` stands twice in one object")
+        found[key] = value
     return found
 
 

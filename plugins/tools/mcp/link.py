@@ -140,7 +140,7 @@ class Link:
                 self._last_line = line
 
     def _report(self, error: BaseException) -> None:
-        problem = self._explain(error)
+        problem = self._explain(error) + (f" (it said: {self._last_line})" if self._last_line else "")
         if problem != self._status.error:
             self._log.warning("the server is unavailable, and will be tried again: %s", problem)
         self._status.settle("unavailable", problem)
@@ -154,8 +154,7 @@ class Link:
             text = f"cannot connect: {error}"
         else:
             text = str(error) if isinstance(error, HubbubError | MCPError) else f"{type(error).__name__}: {error}"
-        text = self._server.scrub(text)[:MAX_LINE].rstrip(".: ")
-        return f"{text} (it said: {self._last_line})" if self._last_line else text
+        return self._server.scrub(text)[:MAX_LINE].rstrip(".: ")
 
     async def _take(self, listing: Listing) -> None:
         if listing == self._listing:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pydantic
 import trio
-from mcp import ClientSession, types
+from mcp import ClientSession, MCPError, types
 from mcp.types.methods import validate_server_result
 
 from hubbub.plugins.tools.mcp.settings import Server
@@ -35,8 +35,14 @@ class Lister:
         listing, cursor, cursors = Listing(), None, set[str]()
         self._malformed = listing.problems
         while True:
-            with trio.fail_after(seconds):
-                page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
+            try:
+                with trio.fail_after(seconds):
+                    page = await session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
+            except MCPError as error:
+                offered = session.server_capabilities and session.server_capabilities.tools
+                if offered or error.code != types.METHOD_NOT_FOUND:
+                    raise
+                return Listing(problems=["it offers no tools"])
             for tool in page.tools:
                 if not self._allows(tool.name) or tool.name in listing.tools:
                     continue
