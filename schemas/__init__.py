@@ -1,6 +1,7 @@
 """The contracts between plugins: events, records and service Protocols. Import them from here."""
 
 from hubbub.schemas.adapter import AdapterStatus, Capabilities, Inbound, Receipt, SendRequest
+from hubbub.schemas.audit import Audit, AuditEntry
 from hubbub.schemas.batch import ABSENT, Batch, Key, Log, Namespace, Table, Write
 from hubbub.schemas.bus import Bus, BusRejected, BusTimeout, BusUnavailable
 from hubbub.schemas.chat import Chat, Message, Origin, Sender
@@ -23,6 +24,7 @@ from hubbub.schemas.conversation import (
 )
 from hubbub.schemas.errors import Denied, HubbubError, InputError
 from hubbub.schemas.events import Clock, Event, Value, new_id
+from hubbub.schemas.jail import Jail, JailResult
 from hubbub.schemas.model import (
     MalformedOutput,
     Model,
@@ -87,6 +89,8 @@ __all__ = [
     "Advisor",
     "Audience",
     "Audio",
+    "Audit",
+    "AuditEntry",
     "Batch",
     "Brain",
     "Bundler",
@@ -113,6 +117,8 @@ __all__ = [
     "Inbox",
     "Inference",
     "InputError",
+    "Jail",
+    "JailResult",
     "Journal",
     "Key",
     "Lane",

@@ -82,6 +82,8 @@ class Capabilities(Value, frozen=True, kw_only=True):
     """It can show a `Quote` segment."""
     mentions: bool = False
     """It can show a `Mention` segment."""
+    private_chat: str = ""
+    """The id of a user's private chat, with `{id}` for the user's. Empty: it cannot write to someone first."""
 
 
 class AdapterStatus(Event, frozen=True, kw_only=True):

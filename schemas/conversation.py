@@ -130,6 +130,9 @@ class Inbox(Protocol):
     async def spoke_at(self, chat: Chat) -> float | None:
         """When one of our agents last said something in a group. It costs far less than `recent`."""
 
+    async def owner_spoke(self, chat: Chat, user: str) -> bool:
+        """Whether a user has ever spoken in a chat or its threads while listed as an agent's owner."""
+
     async def chats(self) -> Sequence[Chat]:
         """Every chat in which something was said, for the operator."""
 

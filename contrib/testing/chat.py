@@ -30,7 +30,7 @@ class FakeChat:
     BOT_ID = "bot"
 
     def __init__(self, capabilities: Capabilities | None = None) -> None:
-        self.capabilities = capabilities or Capabilities(quotes=True, mentions=True)
+        self.capabilities = capabilities or Capabilities(quotes=True, mentions=True, private_chat="{id}")
         self.requests: list[SendRequest] = []
         """Each request that reached the platform, refused ones too."""
         self.sent: list[Sent] = []

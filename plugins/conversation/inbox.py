@@ -41,6 +41,7 @@ NAMESPACE = Namespace("inbox")
 SEEN = Table("inbox", "seen", bool)  # (adapter, chat, message, sender): QQ's ids are hashes, and do collide
 OURS = Table("inbox", "ours", str)  # (adapter, chat, message): the agent that wrote it
 SPOKE = Table("inbox", "spoke", float)  # (adapter, chat, thread): when one of our agents last did, in a group
+OWNERS = Table("inbox", "owners", bool, personal=True)  # (adapter, chat, user): an owner has spoken there
 SAID = Log("inbox", "said", Message, personal=True)  # (adapter, chat, thread)
 PENDING = Log("inbox", "pending", Message, personal=True)  # (agent, partition, adapter, chat, thread, sender)
 FATES = Table("inbox", "fates", Fate)  # (agent, adapter, chat, message)
@@ -64,6 +65,7 @@ class StoredInbox:
 
     def __post_init__(self) -> None:
         self._watchers: dict[str, Callable[[Lane], None]] = {}
+        self._owners = {user for agent in self.agents for user in agent.members["owner"]}
 
     async def accept(self, events: Sequence[tuple[str, Inbound]]) -> None:
         """Commit 1. A duplicate fails its batch's condition, and an echo of our own output gets no batch."""
@@ -83,6 +85,8 @@ class StoredInbox:
         batch = Batch()
         batch.expect(SEEN, key := (*_identity(message.chat, message.id), message.sender.id), ABSENT)
         batch.put(SEEN, key, True, expires=self._forget_at())
+        if message.kind == "message" and message.user in self._owners:
+            batch.put(OWNERS, _identity(message.chat, message.user), True, provenance=message.provenance)
         if excess := self._excess(message):
             self.instance.log.warning("refused a message", extra={"chat": message.chat.id, "reason": excess})
             self._record(batch, replace(message, segments=()), message.provenance)
@@ -207,6 +211,9 @@ class StoredInbox:
         found = await self.store.get(SPOKE, chat.key)
         return found.value if found else None
 
+    async def owner_spoke(self, chat: Chat, user: str) -> bool:
+        return bool(await self.store.get(OWNERS, _identity(chat, user), audience=OPERATOR))
+
     async def chats(self) -> Sequence[Chat]:
         return [
             entry.value.chat
@@ -258,7 +265,7 @@ async def open_inbox(inbox: StoredInbox, store: Store, bus: Bus) -> AsyncIterato
 
 @asynccontextmanager
 async def eraser(store: Store) -> AsyncIterator[Erasable]:
-    yield Eraser(store, [(SAID, ()), (PENDING, ())])
+    yield Eraser(store, [(SAID, ()), (PENDING, ()), (OWNERS, ())])
 
 
 @hookimpl

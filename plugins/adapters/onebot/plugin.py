@@ -16,7 +16,13 @@ from hubbub.schemas import Bus, Capabilities, Clock, Inbox
 
 # QQ publishes no limit. This one is below those that its bot libraries report: see docs/onebot.md.
 CAPABILITIES = Capabilities(
-    operations=("send", "delete"), max_length=4500, length_unit="bytes", markdown=False, quotes=True, mentions=True
+    operations=("send", "delete"),
+    max_length=4500,
+    length_unit="bytes",
+    markdown=False,
+    quotes=True,
+    mentions=True,
+    private_chat="private:{id}",
 )
 
 

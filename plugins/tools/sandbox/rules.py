@@ -1,77 +1,89 @@
-"""Rules, and the permission that they give a call. The last rule that matches wins."""
+"""The permission that rules give a call. The last rule that matches wins, and of several targets the strictest."""
 
-import os
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
-from typing import Literal
 
-from pydantic import PositiveFloat
-
-from hubbub.kernel import Settings
-
-Permission = Literal["allow", "ask", "deny"]
+from hubbub.plugins.tools.sandbox.patterns import Fit, Plain, Target, is_named
+from hubbub.plugins.tools.sandbox.settings import Config, Permission, Rule, built_in
+from hubbub.schemas import Chat, Tool
 
 _STRICTNESS = ("allow", "ask", "deny")
-_GLOB = re.compile(r"\*\*/|\*\*|\*|\?|[^*?]+")
-_CHAINING = re.compile(r"[;&|<>`\n\r]|\$\(")
+
+Standing = bytes
+"""How well each rule fits a turn's chat and senders."""
 
 
-class Rule(Settings):
+@dataclass(frozen=True)
+class Ruling:
     permission: Permission
-    action: str | None = None
-    tool: str | None = None
-    pattern: str | None = None
-
-    def covers(self, tool: str, action: str | None) -> bool:
-        """A tool that declares no action is covered only by a rule that names it."""
-        if action is None:
-            return self.tool == tool and self.action is None
-        return self.action in (None, action) and self.tool in (None, tool)
-
-    def matches(self, action: str | None, target: str | None) -> bool:
-        if self.pattern is None:
-            return True
-        if target is None or (self.permission == "allow" and action == "cmd_exec" and _CHAINING.search(target)):
-            return False
-        return bool(_compiled(self.pattern, slashes=action != "cmd_exec").fullmatch(target))
+    approvers: frozenset[tuple[str, ...]] = frozenset()
+    """Besides an owner, whoever each of these lists names may approve."""
+    sure: bool = True
+    """False if it comes from a rule that only may match."""
 
 
-class Config(Settings):
-    default: Permission = "ask"
-    rules: tuple[Rule, ...] = ()
-    approval_seconds: PositiveFloat = 600
+class Rulebook:
+    def __init__(self, config: Config) -> None:
+        self._default = config.default
+        self._rules = [*built_in(), *config.rules][::-1]
+        self._is_usable = lru_cache(maxsize=8192)(self._could_allow)
+
+    def standing(self, chat: Chat, roles: Sequence[frozenset[str]]) -> Standing:
+        """`roles` are each sender's. One sender's role can restrict a merged turn, but it gives no rights."""
+        names = chat.scope.id, "private" if chat.private else "group"
+        shared, any_one = frozenset.intersection(*roles), frozenset.union(*roles)
+
+        def fit(rule: Rule) -> Fit:
+            if rule.chats and not any(is_named(name, pattern) for pattern in rule.chats for name in names):
+                return Fit.NO
+            if not rule.roles or not shared.isdisjoint(rule.roles):
+                return Fit.YES
+            return Fit.NO if any_one.isdisjoint(rule.roles) else Fit.MAYBE
+
+        return bytes(map(fit, self._rules))
+
+    def usable(self, standing: Standing, tools: Sequence[Tool]) -> list[Tool]:
+        return [tool for tool in tools if self._is_usable(standing, tool.spec.name, tool.action, tool.permission)]
+
+    def judge(self, standing: Standing, tool: Tool, targets: Sequence[Target]) -> Ruling:
+        rules = list(self._covering(standing, tool.spec.name, tool.action))
+        default = Ruling(tool.permission or self._default, frozenset({()}))
+        rulings = [one for target in targets or [Plain(None)] for one in _rulings(rules, tool.action, target, default)]
+        permission = max((ruling.permission for ruling in rulings), key=_STRICTNESS.index)
+        deciding = [ruling for ruling in rulings if ruling.permission == permission]
+        approvers = frozenset(names for ruling in deciding for names in ruling.approvers)
+        return Ruling(permission, approvers, any(ruling.sure for ruling in deciding))
+
+    def _covering(self, standing: Standing, name: str, action: str | None) -> Iterator[tuple[Rule, Fit]]:
+        """The last rule first."""
+        for rule, fit in zip(self._rules, standing, strict=True):
+            if fit and is_named(name, rule.tool or name) and (not rule.action or is_named(action or "", rule.action)):
+                yield rule, Fit(fit)
+
+    def _could_allow(self, standing: Standing, name: str, action: str | None, default: Permission | None) -> bool:
+        for rule, fit in self._covering(standing, name, action):
+            if rule.permission == "deny" and _is_blanket(rule, action):
+                return False
+            if rule.permission != "deny" and fit == Fit.YES:
+                return True
+        return (default or self._default) != "deny"
 
 
-def permission(config: Config, tool: str, action: str | None, targets: Sequence[str]) -> Permission:
-    """Each target is judged by itself, and the strictest verdict holds."""
-    rules = [rule for rule in reversed(config.rules) if rule.covers(tool, action)]
-    each: Sequence[str | None] = [*targets] or [None]
-    verdicts = (
-        next((rule.permission for rule in rules if rule.matches(action, target)), config.default) for target in each
-    )
-    return max(verdicts, key=_STRICTNESS.index)
+def _is_blanket(rule: Rule, action: str | None) -> bool:
+    return rule.pattern in (None, "**") or (action == "cmd_exec" and rule.pattern == "*")
 
 
-def ever_allowed(config: Config, tool: str, action: str | None) -> bool:
-    for rule in reversed(config.rules):
-        if rule.covers(tool, action) and (rule.permission != "deny" or rule.pattern is None):
-            return rule.permission != "deny"
-    return config.default != "deny"
-
-
-def resolved(path: str, folder: Path) -> str:
-    """Where a path really leads, past `..` and links: relative if that is within `folder`."""
-    root = folder.resolve()
-    real = Path(os.path.realpath(root / os.path.expanduser(path)))
-    return (real.relative_to(root) if real.is_relative_to(root) else real).as_posix()
-
-
-@lru_cache(maxsize=512)
-def _compiled(glob: str, slashes: bool) -> re.Pattern[str]:
-    """With `slashes`, `*` stays within one part of a path, and only `**` crosses them."""
-    one = "[^/]" if slashes else "."
-    meanings = {"**/": "(?:.*/)?", "**": ".*", "*": f"{one}*", "?": one}
-    parts = (meanings.get(part) or re.escape(part) for part in _GLOB.findall(glob.removeprefix("./")))
-    return re.compile("".join(parts), re.DOTALL)
+def _rulings(
+    rules: Sequence[tuple[Rule, Fit]], action: str | None, target: Target, default: Ruling
+) -> Iterator[Ruling]:
+    """Of each rule that may be the last to match."""
+    for rule, standing in rules:
+        blanket = _is_blanket(rule, action)
+        fit = standing if blanket else min(standing, target.fit(rule.pattern or ""))
+        if fit and not (blanket and target.aside):
+            yield Ruling(rule.permission, frozenset({rule.approvers}), fit == Fit.YES)
+        if fit == Fit.YES:
+            return
+    if not target.aside:
+        yield default

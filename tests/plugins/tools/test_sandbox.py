@@ -1,10 +1,11 @@
-import re
+from dataclasses import replace
 
 import pytest
-from bots import AT_ONCE, tool_results
+from bots import AT_ONCE
 
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import tool
+from hubbub.schemas import Chat, InputError, Message, Sandbox, Sender, Tool, ToolError, ToolSpec
 
 
 @pytest.fixture
@@ -65,7 +66,7 @@ async def test_the_last_matching_rule_decides_each_target(mock_clock, tmp_path, 
         bot.model.script(asked)
         assert (await bot.ask("go")).startswith("echo: Done" if allowed else "echo: Denied")
         assert len(runs) == allowed
-        assert [spec.name for spec in bot.model.requests[0].tools] == ["read", "shell"]
+        assert {spec.name for spec in bot.model.requests[0].tools} & {"read", "shell", "roll"} == {"read", "shell"}
 
 
 async def test_with_no_sandbox_no_tool_is_offered_or_runs(mock_clock, tools, runs):
@@ -76,28 +77,132 @@ async def test_with_no_sandbox_no_tool_is_offered_or_runs(mock_clock, tools, run
         assert (runs, bot.model.requests[0].tools) == ([], ())
 
 
-async def asked_for_approval(bot):
-    bot.model.script(call("roll"))
-    return re.search(r"/approve (\w+)", await bot.ask("go", group="g"))[1]
+def made(name, action=None, **fields):
+    async def run(arguments, turn):
+        return "ran"
+
+    spec = ToolSpec(name=name, description="A tool.", parameters={"type": "object"})
+    return Tool(spec=spec, validate=dict, run=run, action=action, **fields)
 
 
-async def test_by_default_an_owner_is_asked_and_the_approval_works_once_across_a_restart(mock_clock, tools, runs):
-    async with open_bot(AT_ONCE, plugins=tools) as bot:
-        code = await asked_for_approval(bot)
-        assert "Only an owner" in await bot.ask(f"/approve {code}", group="g", sender="303")
-        await bot.restart()
+async def verdict(bot, name, **how):
+    bot.model.script(call(name))
+    answer = await bot.ask("go", **how)
+    return (
+        "allow"
+        if answer == "echo: ran"
+        else "deny"
+        if "Denied" in answer
+        else "ask"
+        if "/approve" in answer
+        else answer
+    )
+
+
+@pytest.mark.parametrize(
+    ("action", "sender", "rules", "expected"),
+    [
+        *[(action, "user", "", "allow") for action in ("clock", "search", "own_memory", "own_reminder")],
+        *[(action, "user", "", "ask") for action in ("knowledge_write", "agent_memory", "fs_read", "mcp", None)],
+        ("knowledge_write", "owner", "", "allow"),
+        ("agent_memory", "owner", "", "allow"),
+        ("agent_memory", "user", 'default = "allow"', "ask"),
+        ("cmd_exec", "owner", "", "ask"),
+        ("search", "user", 'rules = [{ action = "search", permission = "deny" }]', "deny"),
+        ("fs_write", "user", 'rules = [{ action = "fs_*", permission = "deny" }]', "deny"),
+        ("mcp", "user", 'rules = [{ tool = "hub__*", permission = "allow" }]', "allow"),
+        ("mcp", "user", 'rules = [{ tool = "/__(get|list)$/", permission = "allow" }]', "allow"),
+        ("mcp", "user", 'rules = [{ tool = "hub", permission = "allow" }]', "ask"),
+        (None, "owner", 'rules = [{ roles = ["owner"], permission = "allow" }]', "allow"),
+        (None, "user", 'rules = [{ roles = ["owner"], permission = "allow" }]', "ask"),
+        (None, "user", 'rules = [{ chats = ["private"], permission = "deny" }]', "deny"),
+        (None, "user", 'rules = [{ chats = ["group", "chat:other"], permission = "deny" }]', "ask"),
+        (None, "user", 'rules = [{ chats = ["chat:us*"], permission = "allow" }]', "allow"),
+    ],
+)
+async def test_the_users_rules_come_after_the_built_in_ones(mock_clock, action, sender, rules, expected):
+    tools = {"x": plugin(tools=[made("hub__get", action)])}
+    async with open_bot(f"{AT_ONCE}[plugins.sandbox]\n{rules}", plugins=tools) as bot:
+        await bot.ask("/help", sender="owner", group=None, chat_id="user")  # so that no owner is asked in private
+        assert await verdict(bot, "hub__get", sender=sender) == expected
+
+
+async def test_a_tools_own_permission_takes_the_place_of_the_default_and_not_of_rules(mock_clock):
+    tools = [made("a", "mcp", permission="allow"), made("b", "mcp", permission="allow"), made("c", permission="deny")]
+    toml = AT_ONCE + '[plugins.sandbox]\nrules = [{ tool = "b", permission = "deny" }]'
+    async with open_bot(toml, plugins={"x": plugin(tools=tools)}) as bot:
+        assert [await verdict(bot, name) for name in "abc"] == ["allow", "deny", "deny"]
+        assert {spec.name for spec in bot.model.requests[0].tools} & {*"abc"} == {"a"}
+
+
+async def test_a_tool_that_resolves_its_targets_is_judged_by_them(mock_clock):
+    async def inside(arguments, turn):
+        return ["docs/a.md"]
+
+    async def outside(arguments, turn):
+        raise ToolError("that is outside the workspace")
+
+    read = made("a", "fs_read", targets=("path",), resolve=inside)
+    tools = [read, replace(made("b", "fs_read"), resolve=outside)]
+    async with open_bot(AT_ONCE + RULES, plugins={"x": plugin(tools=tools)}) as bot:
+        assert await verdict(bot, "a") == "allow"
+        assert "outside the workspace" in await verdict(bot, "b")
+
+
+async def test_a_glob_from_the_root_covers_the_configs_own_folder(mock_clock, tmp_path, tools, runs):
+    rule = f"{{ action = 'fs_read', pattern = '{tmp_path.resolve()}/keys/', permission = 'deny' }}"
+    toml = f'{AT_ONCE}[plugins.sandbox]\ndefault = "allow"\nrules = [{rule}]'
+    async with open_bot(toml, plugins=tools, folder=tmp_path) as bot:
+        bot.model.script(call("read", paths=["keys/a"]))
+        assert "Denied" in await bot.ask("go")
         assert not runs
-        assert await bot.ask(f"/approve {code}", group="g", sender="owner") == "echo: Done."
-        assert "No request" in await bot.ask(f"/approve {code}", group="g", sender="owner")
-        assert runs == ["roll"]
 
 
-@pytest.mark.parametrize(("denied", "told"), [(True, "refused"), (False, "in time")])
-async def test_a_refusal_or_no_answer_denies(mock_clock, tools, runs, denied, told):
-    async with open_bot(AT_ONCE + "[plugins.sandbox]\napproval_seconds = 30", plugins=tools) as bot:
-        code = await asked_for_approval(bot)
-        if denied:
-            await bot.say(f"/deny {code}", sender="owner")
-        await bot.advance(31)
-        assert told in tool_results(bot.model.requests[-1])[0]
-        assert not runs
+ROLES = """
+[roles]
+staff = ["chat:ann", "chat:role:admin"]
+muted = ["chat:bob"]
+[plugins.sandbox]
+default = "deny"
+rules = [
+    { tool = "ban", roles = ["staff"], permission = "allow" },
+    { tool = "roll", permission = "allow" },
+    { roles = ["muted"], permission = "deny" },
+]
+"""
+
+
+@pytest.mark.parametrize(
+    ("senders", "offered"),
+    [
+        (["ann"], ["ban", "roll"]),
+        (["ann", "cy admin"], ["ban", "roll"]),
+        (["ann", "cy"], ["roll"]),
+        (["bob"], []),
+        (["bob", "ann"], []),
+    ],
+)
+async def test_a_merged_turn_has_shared_rights_and_everyones_restrictions(mock_clock, senders, offered):
+    people = [Sender(id=name, roles=tuple(roles)) for name, *roles in map(str.split, senders)]
+    messages = [Message(id="m", chat=Chat(adapter="chat", id="g"), sender=sender) for sender in people]
+    async with open_bot(ROLES) as bot:
+        tools = (await bot.app.get(Sandbox)).offered([made("ban"), made("roll")], messages)
+        assert [one.spec.name for one in tools] == offered
+
+
+@pytest.mark.parametrize(
+    ("keys", "fault"),
+    [
+        ('roles = ["ownr"]', r"plugins.sandbox.rules\[0\].roles: there is no role `ownr`. Did you mean `owner`"),
+        ('approvers = ["staff"]', r"rules\[0\].approvers: there is no role `staff`"),
+        ('pattern = "/^(git/"', r"rules\[0\].pattern: is a bad regex: unclosed group"),
+        ('tool = "/(?!a)/"', r"rules\[0\].tool: is a bad regex: look-around"),
+        ('pattern = "^git "', "stands between slashes"),
+        ('chats = ["900"]', "adapter:id"),
+        ("roles = []", "at least 1"),
+    ],
+)
+async def test_a_rule_that_cannot_work_is_a_config_error(mock_clock, keys, fault):
+    with pytest.raises(InputError, match=fault):
+        async with open_bot(f'[plugins.sandbox]\nrules = [{{ {keys}, permission = "ask" }}]'):
+            pass

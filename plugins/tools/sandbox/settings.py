@@ -1,0 +1,77 @@
+"""The sandbox's settings, and the rules that come before the user's."""
+
+from collections.abc import Collection, Iterator
+from typing import Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
+
+from hubbub.kernel import Settings, suggestion
+from hubbub.plugins.tools.sandbox.patterns import regex_in, searcher
+
+Permission = Literal["allow", "ask", "deny"]
+
+CHAT_KINDS = ("private", "group")
+
+
+class Rule(Settings):
+    permission: Permission
+    action: str | None = None
+    tool: str | None = None
+    pattern: str | None = None
+    chats: tuple[str, ...] | None = Field(default=None, min_length=1)
+    roles: tuple[str, ...] | None = Field(default=None, min_length=1)
+    approvers: tuple[str, ...] = ()
+
+    @field_validator("action", "tool", "pattern")
+    @classmethod
+    def _sound_pattern(cls, pattern: str, info: ValidationInfo) -> str:
+        for_files = info.field_name == "pattern" and (info.data.get("action") or "").startswith("fs_")
+        return _checked(pattern, path=for_files)
+
+    @field_validator("chats")
+    @classmethod
+    def _sound_chats(cls, chats: tuple[str, ...]) -> tuple[str, ...]:
+        for chat in map(_checked, chats):
+            if chat not in CHAT_KINDS and not {*chat} & {*":*/"}:
+                raise ValueError(f"write {chat!r} as `private`, `group` or `adapter:id`, such as `onebot:group:900`")
+        return chats
+
+    @field_validator("approvers")
+    @classmethod
+    def _only_when_asking(cls, approvers: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if approvers and info.data.get("permission", "ask") != "ask":
+            raise ValueError('only a rule with permission = "ask" has approvers')
+        return approvers
+
+
+def _checked(pattern: str, *, path: bool = False) -> str:
+    if regex := regex_in(pattern, path=path):
+        searcher(regex)
+    elif pattern.startswith(("/^", "^")):
+        raise ValueError("a regex stands between slashes, as in /^git /")
+    elif not pattern:
+        raise ValueError("is empty. Leave it out to match everything")
+    return pattern
+
+
+class Config(Settings):
+    default: Permission = "ask"
+    rules: tuple[Rule, ...] = ()
+    approval_seconds: PositiveFloat = 600
+    max_shown_characters: PositiveInt = 8000
+
+    def unknown_roles(self, known: Collection[str]) -> Iterator[str]:
+        for number, rule in enumerate(self.rules):
+            for key, names in (("roles", rule.roles or ()), ("approvers", rule.approvers)):
+                for name in names:
+                    if name not in known and (key == "roles" or ":" not in name):
+                        yield f"rules[{number}].{key}: there is no role `{name}`. {suggestion(name, known)}"
+
+
+def built_in() -> list[Rule]:
+    for_anyone, shared = ("clock", "search", "own_memory", "own_reminder"), ("knowledge_write", "agent_memory")
+    return [
+        *(Rule(action=action, permission="allow") for action in for_anyone),
+        *(Rule(action=action, permission="ask") for action in shared),
+        *(Rule(action=action, roles=("owner",), permission="allow") for action in shared),
+    ]
