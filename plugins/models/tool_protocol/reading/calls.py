@@ -94,7 +94,7 @@ def _named(value: dict[str, Any], name_key: str, tools: Tools, marked: bool) -> 
         arguments = value[key]
         is_schema = isinstance(arguments, dict) and "properties" in arguments.keys() - parameters(name, tools).keys()
         is_record = not value.keys().isdisjoint(("description", "result", "output", "response"))
-        return [] if not marked and (is_schema or is_record) else [call_with(name, arguments)]
+        return [] if is_schema or (is_record and not marked) else [call_with(name, arguments)]
     labels = {name_key, *formats.LABEL_KEYS} - (parameters(name, tools).keys() - {name_key})
     flat = {key: item for key, item in value.items() if key not in labels}
     is_call = marked or (_fits(flat, name, tools) and (name_key != "name" or not flat))

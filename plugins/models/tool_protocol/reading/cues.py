@@ -3,7 +3,8 @@
 import re
 
 _INTENT = re.compile(
-    r"\b(?:let me(?! know)|let['’]s|(?:i['’]ll|i will)(?! be\b)|i['’]m going to|i am going to|i need to|i['’]m (?:now )?(?:calling|using)"
+    r"\b(?:let me(?! know)|let['’]s|(?:i['’]ll|i will)(?! be\b)|i need to"
+    r"|i(?:['’]| a)m (?:now )?(?:going to|calling|using)"
     r"|one (?:moment|sec)|a (?:moment|second|sec)|hold on|hang on|on it|right away"
     r"|here(?: is|['’]s) (?:the|my) (?:tool |function )?call)\b"
     r"|(?:^|[.!,] )(?:calling|checking|looking|fetching|searching|saving|running|adding|getting)\b"
@@ -13,7 +14,7 @@ _INTENT = re.compile(
 _EXPLAINING = re.compile(
     r"\b(?:examples?|e\.g|for instance|samples?|such as|looks? like|like (?:this|so)|formats?|shape|syntax|schema"
     r"|template|payload|snippet|code|script|would(?! you)|you (?:can|could|might|should|sent|pasted|wrote)|show you"
-    r"|explain|illustrat\w+|demonstrat\w+|hypothetical\w*|says|said|logs?|quot\w+|earlier|previous\w*"
+    r"|explain|illustrat\w+|demonstrat\w+|hypothetical\w*|says|logs?|quot\w+|earlier|previous\w*"
     r"|above|is (?:how|what)|means|returns|(?:not|won['’]t|never) (?:\w+ ){0,2}(?:run|call|execut)\w*)\b"
     r"|例如|比如|示例|例子|举例|格式|写法|代码|日志|你可以|不会",
     re.I,
@@ -48,14 +49,16 @@ def is_meant(before: str, after: str, *, opening: str, inline: bool) -> bool:
 
 
 def explains(before: str) -> bool:
-    return bool(_EXPLAINING.search(before)) and not _INTENT.search(before)
+    """Whether a labelled call after these words is only shown."""
+    sentence = _last_sentence(before)
+    return bool(_EXPLAINING.search(sentence)) and not _INTENT.search(sentence)
 
 
 def introduces_example(before: str) -> bool:
     """Whether even explicit markup after these words is only shown."""
     if opens_quote(before):
         return True
-    sentence = _SENTENCE_END.split(before.rstrip())[-1]
+    sentence = _last_sentence(before)
     return bool(_INTRODUCES_EXAMPLE.search(sentence)) and not _INTENT.search(sentence)
 
 
@@ -66,3 +69,7 @@ def opens_quote(before: str) -> bool:
 def names_a_tag(after: str) -> bool:
     """As in "wrapped in <think> tags"."""
     return bool(_NAMES_A_TAG.match(after))
+
+
+def _last_sentence(text: str) -> str:
+    return _SENTENCE_END.split(text.rstrip().rstrip("。！？"))[-1]

@@ -36,7 +36,7 @@ class Cursor:
     final: bool = True
     """No more text will come."""
     truncated: bool = False
-    """The model was stopped before it had finished."""
+    """The model was stopped before it had finished. A stream learns this last, so ask only at the end of the text."""
 
     def fork(self, pos: int | None = None) -> "Cursor":
         """A second cursor, to look ahead with."""
@@ -78,4 +78,5 @@ class Cursor:
 
     def expected(self, what: str) -> Unreadable:
         found = self.peek(20)
-        return Unreadable(f"expected {what}, but found {found!r}") if found.strip() else CutOff()
+        at_end = len(found) < 20 and not found.strip()
+        return CutOff() if at_end else Unreadable(f"expected {what}, but found {found!r}")

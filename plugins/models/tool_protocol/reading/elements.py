@@ -65,7 +65,10 @@ def _value(cursor: Cursor, opener: Tag, name: str, tools: Tools) -> str:
             likeliest = likeliest if quoted_values else (end, cursor.pos)
             quoted_values = max(quoted_values - 1, 0)
         elif tag.ends_call and tag.word not in ("json", "xml"):
-            likeliest, call_opened = likeliest or (None if call_opened else (end, end)), False
+            in_sentence = cursor.text[end - 1] == " " and cursor.peek() == " " and not following.text
+            if not (likeliest or call_opened or in_sentence):
+                likeliest = end, end
+            call_opened = False
         elif starts_argument(tag, name, tools):
             if likeliest and call_opened:
                 break  # in the next call

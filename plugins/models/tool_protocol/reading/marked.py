@@ -17,7 +17,7 @@ from hubbub.plugins.models.tool_protocol.reading.cursor import SPACE, Cursor, Cu
 from hubbub.plugins.models.tool_protocol.reading.elements import ELEMENT_TEXT, element_arguments, starts_argument
 from hubbub.plugins.models.tool_protocol.reading.formats import Role
 from hubbub.plugins.models.tool_protocol.reading.pythonic import NAME, callee, python_calls, skip_assignment
-from hubbub.plugins.models.tool_protocol.reading.tags import Tag, broken_off, next_tag, tag_after, tag_at
+from hubbub.plugins.models.tool_protocol.reading.tags import NO_TAG, Tag, broken_off, next_tag, tag_after, tag_at
 from hubbub.plugins.models.tool_protocol.reading.values import Values
 
 LANGUAGE = re.compile(r"[A-Za-z0-9_+-]{0,30}+")
@@ -30,7 +30,7 @@ _FENCE = re.compile("```")
 def starts_call(cursor: Cursor, tools: Tools) -> bool:
     """Whether what follows an opening tag has the form of a call, rather than of a sentence about the tag."""
     tag, ahead = tag_after(cursor)
-    if tag.text or ahead.peek() in "{[`<":
+    if tag.text or ahead.peek() in "{[`<" or (ahead.accept("(") and ahead.peek() == "{"):
         return True
     name = ahead.take(NAME)
     if name and ahead.peek() in ("(", "{"):
@@ -125,6 +125,8 @@ class Section:
             raise CutOff() if broken_off(cursor).text else cursor.expected("a tool call")
         elif name == "function" and name not in self.tools and tag_after(cursor)[0].opens(Role.SEPARATOR):
             return False
+        elif tool_name(name, self.tools) not in self.tools and tag_after(cursor)[1].peek().isalnum():
+            raise cursor.fork(cursor.pos - len(name)).expected("a tool call")
         else:
             self._arguments(name)
         return True
@@ -154,6 +156,8 @@ class Section:
             if tag.word == "call_id":
                 cursor.take(NAME)
             tag, ahead = tag_after(cursor)
+        if tag.closing and tag.role is Role.LOOSE and (beyond := tag_after(ahead, tag)[1]).peek() == "{":
+            tag, ahead = NO_TAG, beyond  # <function>name</function>{…}
         cursor.pos = ahead.pos
         if starts_argument(tag, name, tools):
             call = ReadCall(name, element_arguments(cursor, name, tools))
@@ -175,6 +179,7 @@ class Section:
         if fenced := cursor.accept("```"):
             cursor.take(LANGUAGE)
             cursor.take(SPACE)
+        cursor.accept("(")
         if cursor.peek() not in ("{", '"'):
             raise CutOff() if broken_off(cursor).text else cursor.expected("the arguments as a JSON object")
         value = Values(cursor, in_call=True).value()

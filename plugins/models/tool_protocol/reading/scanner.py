@@ -18,7 +18,8 @@ from hubbub.plugins.models.tool_protocol.reading.unmarked import Found, prose_af
 _NOTABLE = re.compile(r"[<\[{`◁\n]")
 _TICKS = re.compile(r"`++|~++")
 _WORD = re.compile(r"[\w.:/-]{0,160}+")
-_AFTER_THOUGHT = re.compile(rf"\n(?=Action:|{formats.ANSWER_LABEL})|</think>|<tool_call>")
+_ACTION = r"Action:(?:\s{0,9}+(?:[{\[`]|[\w.]++\()|[^\n<]*+\s{1,9}+Action Input:)"
+_AFTER_THOUGHT = re.compile(rf"\n(?={_ACTION}|{formats.ANSWER_LABEL})|</think>|<tool_call>")
 _LABELS = (
     *(*formats.ACTIONS, *formats.RESULT_LABELS, *formats.HEADER_LABELS),
     *(formats.THOUGHT_LABEL, formats.ANSWER_LABEL, f"{formats.LIST_LABEL}["),
@@ -127,12 +128,8 @@ class Scanner:
         if not self.tools or not found or not (word := found[0]):
             return False
         if found.end() == len(cursor.text) and not cursor.final:
-            return word.startswith(_BEFORE_NAMES) or any(it.startswith(word) for it in (*self.tools, *_BEFORE_NAMES))
-        return (
-            word == "print"
-            or (word.startswith(_BEFORE_NAMES) and tool_name(word, self.tools) in self.tools)
-            or word in self.tools
-        )
+            return any(name.startswith(word) or word.startswith(name) for name in (*self.tools, *_BEFORE_NAMES))
+        return word == "print" or tool_name(word, self.tools) in self.tools
 
     def _label(self, label: str) -> bool:
         cursor = self._cursor
@@ -197,9 +194,10 @@ class Scanner:
         ahead = cursor.fork()
         ticks = ahead.take(_TICKS)
         after_ticks = ahead.pos
-        language = ahead.take(LANGUAGE).lower() if len(ticks) > 2 else ""
+        language = ahead.take(LANGUAGE).lower()
         body = ahead.fork()
-        if len(ticks) > 2 and (not page.line_head or (ahead.take(BLANKS), ahead.peek())[1] in "\r\n"):
+        ahead.take(BLANKS)
+        if len(ticks) > 2 and (not page.line_head or ahead.peek() in "\r\n"):
             if language in formats.RESULT_FENCES and self.calls:
                 self.stopped = True
             elif language in formats.CALL_FENCES and ticks == "```" and not cues.explains(page.tail):
@@ -290,11 +288,13 @@ class Scanner:
             self._keep(tag)
             return
         if not starts_call(after, self.tools) and (loose or self._starts_sentence(tag, after)):
-            self._drop(tag) if tag.special and not page.line_head else self._keep(tag)
+            leave = self._drop if tag.special and not page.line_head else self._keep
+            leave(tag)
             return
         ahead = cursor.fork()
         calls = Section(ahead, self.tools).read()
-        if loose and not any(call.name in self.tools and not call.fault for call in calls):
+        only_a_name = "{" not in cursor.text[cursor.pos : ahead.pos] and not any(call.arguments for call in calls)
+        if loose and (only_a_name or not any(call.name in self.tools for call in calls)):
             self._no_call_before = ahead.pos
             self._keep(tag)
         elif page.line_head == ">" or cues.introduces_example(page.tail):

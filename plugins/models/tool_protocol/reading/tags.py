@@ -9,7 +9,10 @@ from hubbub.plugins.models.tool_protocol.reading.cursor import SPACE, Cursor
 from hubbub.plugins.models.tool_protocol.reading.formats import Role
 
 TAG_START = re.compile(r"[<\[◁]")
-_TAG = re.compile(r"<[/|｜A-Za-z][^<>\n]{0,160}+>|\[/?[A-Z_]{4,20}+\]|◁/?think▷")
+_TAG = re.compile(
+    r"<function=[\w.-]{1,100}+[ ,=]?(?=[{(])"  # Llama often runs the arguments into the tag
+    r"|<[/|｜A-Za-z][^<>\n]{0,160}+>|\[/?[A-Z_]{4,20}+\]|◁/?think▷"
+)
 _UNFINISHED = re.compile(r"(?:<(?:[/|｜A-Za-z][^<>\n]{0,160}+)?|\[/?[A-Z_]{0,20}+|◁/?[a-z]{0,5}+)\Z")
 _PARTS = re.compile(r"(?:dsml\| ?|[a-z]+[:|](?=[a-z])|[a-z]+_(?=tool_call$|think$))?(?P<word>[\w-]*)(?P<rest>.*)", re.I)
 _NAME = re.compile(r"""(?:^\s*|\bname\s*)=\s*["']?([^"'\s/]+(?:/[^"'\s/]+)*)""")
@@ -75,7 +78,7 @@ def next_tag(cursor: Cursor) -> Tag:
 
 def broken_off(cursor: Cursor) -> Tag:
     """What the text ends in the middle of, if that is surely markup."""
-    found = _UNFINISHED.match(cursor.text, cursor.pos)
+    found = None if tag_at(cursor).text else _UNFINISHED.match(cursor.text, cursor.pos)
     if not found or len(text := found[0]) < (2 if cursor.truncated or "｜" in text else 4):
         return NO_TAG
     tag = _classify(text + ">")
@@ -86,7 +89,7 @@ def broken_off(cursor: Cursor) -> Tag:
 
 @lru_cache(maxsize=512)
 def _classify(text: str) -> Tag:
-    inside = text[1:-1].replace("｜", "|").replace("▁", "_").replace("\\_", "_")
+    inside = text[1:].rstrip(">]▷,=").replace("｜", "|").replace("▁", "_").replace("\\_", "_")
     left, right = inside.lstrip("/").startswith("|"), inside.endswith("|")
     closing = inside.lstrip("|").startswith("/") or (right and not left)
     inside = inside.strip("/| ")

@@ -69,7 +69,7 @@ def react_call(start: Cursor, label: str, tools: Tools) -> Found:
         return Found(Section(cursor, tools).read(name), cursor.pos)
     cursor.take(BLANKS)
     text = cursor.take(LINE).strip()
-    if cursor.truncated and not cursor.peek():
+    if not cursor.peek() and (cursor.truncated or (not text and tools[name].parameters.get("required"))):
         return Found([ReadCall(name, {}, str(CutOff()))], cursor.pos)
     return Found([_with_sole_argument(name, text, tools)], cursor.pos)
 
@@ -140,7 +140,7 @@ def _json(cursor: Cursor, tools: Tools) -> Found:
     except Unreadable as fault:
         text = cursor.text[start : cursor.pos]
         name = name_in(text, tools)
-        if name in tools and (_HAS_ARGUMENTS.search(text) or cursor.truncated):
+        if name in tools and (_HAS_ARGUMENTS.search(text) or (isinstance(fault, CutOff) and cursor.truncated)):
             return _broken(cursor, name, fault)
         return Found([], cursor.pos)
     if not any(call.name in tools for call in calls):
