@@ -9,6 +9,7 @@ _BY_NAME = (
     "turns",
     "send_queue",
     "brain",
+    "tool_protocol",
     "sandbox",
     "spending",
     "journal",

@@ -5,7 +5,8 @@
         assert server.requests[1].messages[-1]["role"] == "tool"
 
 A step is a text, a list of stream deltas (see `call`), a `Stream`, an HTTP status, a `Reply`, or a function from
-the `Request` to one of these. Once the steps run out, `default` answers.
+the `Request` to one of these. Once the steps run out, `default` answers. The probe of
+`tool_calling = "auto"` takes no step: it is kept in `probes`, and `probe` answers it, by default with a call.
 """
 
 import contextlib
@@ -17,6 +18,8 @@ from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
+
+from hubbub.plugins.models.tool_protocol.discovery import PROBE_TOOL
 
 DEADLINE = 30
 USAGE = {"prompt_tokens": 11, "completion_tokens": 5, "total_tokens": 16}
@@ -87,6 +90,7 @@ class FakeOpenAI:
         self.steps, self.default, self.models = deque(steps), default, list(models)
         self.requests = []
         """The chat requests so far, held ones too."""
+        self.probes, self.probe = [], call(PROBE_TOOL)
         self._arrived = threading.Condition()
         self._go = threading.Event()
         self._go.set()
@@ -124,8 +128,12 @@ class FakeOpenAI:
 
     def _answer(self, request):
         with self._arrived:
-            self.requests.append(request)
-            step = self.steps.popleft() if self.steps else self.default
+            if [tool["function"]["name"] for tool in request.body.get("tools", ())] == [PROBE_TOOL]:
+                self.probes.append(request)
+                step = self.probe
+            else:
+                self.requests.append(request)
+                step = self.steps.popleft() if self.steps else self.default
             self._arrived.notify_all()
         self._go.wait(DEADLINE)
         if callable(step):

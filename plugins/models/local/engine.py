@@ -22,6 +22,9 @@ from hubbub.schemas import (
     Usage,
 )
 
+# Left free to, a small model spends its tokens on white space. `lenient` skips the keywords that the grammar lacks.
+_LAYOUT = {"x-guidance": {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": ", "lenient": True}}
+
 
 class Engine:
     def __init__(self, setup: Setup, folder: Path) -> None:
@@ -74,11 +77,14 @@ class Engine:
         prompt = "\n".join(message["content"] for message in messages)
         if prompt and len(self._runner.tokenize_text(prompt, False, None)) > self.context_tokens:
             raise self._too_long()
+        grammar = None if request.output_schema is None else json.dumps(request.output_schema | _LAYOUT)
         return mistralrs.ChatCompletionRequest(
             model="default",
             messages=messages,
             stream=True,
-            max_tokens=self._setup.max_tokens,
+            max_tokens=min(request.max_tokens or self._setup.max_tokens, self._setup.max_tokens),
+            grammar=grammar,
+            grammar_type="json_schema" if grammar else None,
             temperature=self._setup.temperature,
             tool_schemas=[json.dumps(tool_json(tool)) for tool in tools] or None,
             tool_choice=mistralrs.ToolChoice.Auto if tools else None,

@@ -25,10 +25,8 @@ _REPORTS = msgspec.json.Decoder(Report)
 class LocalModel:
     """Answers one call at a time, in order: a single call already keeps every core busy."""
 
-    profile: ModelProfile
-
-    def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+    def __init__(self, setup: Setup, profile: ModelProfile) -> None:
+        self._setup, self.profile = setup, profile
         self._numbers, self._lock = count(1), trio.Lock()
         self._job = Job(0)
         self._job_changed = trio.Event()
@@ -103,10 +101,10 @@ class LocalModel:
             *lines, rest = (rest + data).split(b"\n")
             for report in map(_REPORTS.decode, lines):
                 if isinstance(report, Ready):
-                    self.profile = ModelProfile(
+                    self.profile = msgspec.structs.replace(
+                        self.profile,
                         context_tokens=report.context_tokens,
                         answer_tokens=min(self._setup.max_tokens, report.context_tokens - 1),
-                        tools=self._setup.tools,
                     )
                     task_status.started()
                 elif isinstance(report, Failed) and not report.job:

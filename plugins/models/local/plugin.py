@@ -7,15 +7,16 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache
 from importlib.util import find_spec
 from subprocess import PIPE
-from typing import Self
+from typing import Literal, Self
 
 import trio
 from pydantic import Field, model_validator
 
 from hubbub.kernel import Instance, Manifest, Settings, hookimpl
+from hubbub.plugins.models.common import PriceTable
 from hubbub.plugins.models.local.model import LocalModel
 from hubbub.plugins.models.local.protocol import Setup
-from hubbub.schemas import HubbubError, Model
+from hubbub.schemas import HubbubError, Model, ModelProfile
 
 TRIAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -29,7 +30,9 @@ class Config(Settings):
     context_tokens: int = Field(1024, ge=256)
     max_tokens: int = Field(192, gt=0)
     temperature: float = Field(0.2, ge=0)
-    tools: bool = False
+    tools: bool | None = None
+    tool_calling: Literal["auto", "native", "text", "json"] | None = None
+    prices: PriceTable = Field(default_factory=PriceTable)
     timeout_seconds: float = Field(300, gt=0)
 
     @model_validator(mode="after")
@@ -48,13 +51,23 @@ async def open_model(config: Config, instance: Instance, nursery: trio.Nursery) 
         )
     if config.model == TRIAL_MODEL:
         _say_it_is_a_trial()
-    setup = Setup(table=f"[plugins.{instance.name}]", folder=str(instance.folder), **config.model_dump())
+    profile = ModelProfile(
+        context_tokens=config.context_tokens,
+        answer_tokens=config.max_tokens,
+        tools=bool(config.tool_calling) if config.tools is None else config.tools,
+        name=instance.name,
+        model=config.model,
+        tool_calling=config.tool_calling or "auto",
+        prices=config.prices.prices(),
+    )
+    settings = config.model_dump(exclude={"tools", "tool_calling", "prices"})
+    setup = Setup(table=f"[plugins.{instance.name}]", folder=str(instance.folder), tools=profile.tools, **settings)
     # In a session of its own, since a Ctrl-C in the terminal may mean only "stop this turn".
     worker = await trio.lowlevel.open_process(
         _WORKER, stdin=PIPE, stdout=PIPE, env={**os.environ, **instance.env, **_QUIET}, start_new_session=True
     )
     try:
-        model = LocalModel(setup)
+        model = LocalModel(setup, profile)
         await nursery.start(model.run, worker)
         yield model
     finally:

@@ -17,7 +17,9 @@ def plain_messages(
 
     The engine's binding drops a message's `tool_calls`, so calls and results are written out as text.
     """
-    markup = re.compile("|".join(map(re.escape, [*special_tokens, "<tool_response>", "</tool_response>"])))
+    # With no `tool` message, any such tags are those of `tool_protocol`, which has escaped people's own.
+    tags = ["<tool_response>", "</tool_response>"] if any(message.role == "tool" for message in messages) else []
+    markup = re.compile("|".join(map(re.escape, [*special_tokens, *tags])) or "(?!)")
     plain: list[dict[str, str]] = []
     for message in messages:
         # A zero-width space keeps a token such as <|im_end|> in someone's text from ending their message.

@@ -27,6 +27,9 @@ MAX_RESPONSE_BYTES = 64 * 2**20  # a stream spends some 300 bytes on each token
 MAX_RETRY_SECONDS = 10  # a longer wait is the caller's, who can suspend the turn
 TAIL_SECONDS = 2  # for the usage and the end of the body, once the answer is whole
 
+# Words that refuse a kind of `response_format` as such, and not one schema.
+_NOT_AT_ALL = ("support", "unavailable", "unknown", "unrecognized", "not permitted", "must be one of", "should be '")
+
 
 class _Listed(msgspec.Struct):
     id: str
@@ -47,6 +50,10 @@ class OpenAIModel:
         self._options = config.model_dump(include=SAMPLING, exclude_none=True) | {"stream": True} | config.extra_body
         if self._options["stream"]:
             self._options.setdefault("stream_options", {"include_usage": True})
+        self._limit_field = "max_completion_tokens" if "max_completion_tokens" in self._options else "max_tokens"
+        self._max_tokens = self._options.get(self._limit_field)
+        for field in ("max_tokens", "max_completion_tokens"):
+            self._options.pop(field, None)
         self._takes_tools = False
         self._formats = ["json_schema", "json_object"]  # of `response_format`, until the server refuses them
         self.profile = ModelProfile(
@@ -101,41 +108,42 @@ class OpenAIModel:
 
     async def _negotiate(self, request: ModelRequest, answer: Answer) -> ModelResponse:
         """Ask, and ask again without whatever optional part the server objects to."""
-        messages = [message_json(message) for message in request.messages]
+        formats = self._formats[:] if request.output_schema is not None else []
         while True:
-            body: dict[str, Any] = {"model": self._name, "messages": messages, **self._options}
-            if body.get("max_completion_tokens", 1) is None and not request.max_tokens:
-                del body["max_completion_tokens"]
-            if request.max_tokens:
-                key = "max_completion_tokens" if "max_completion_tokens" in body else "max_tokens"
-                body[key] = min(request.max_tokens, body.get(key) or request.max_tokens)
-            if request.output_schema is not None and self._formats:
-                body["response_format"] = _response_format(self._formats[0], request.output_schema)
-            if request.tools:
-                body["tools"] = [tool_json(tool) for tool in request.tools]
-            else:  # servers refuse these two without tools
-                body.pop("tool_choice", None)
-                body.pop("parallel_tool_calls", None)
+            body = self._body(request, formats)
             try:
                 response = await self._with_any_key(to_bytes(body), answer)
             except Refusal as refusal:
-                if answer.started or not self._give_way(refusal, body):
+                if answer.started or not self._give_way(refusal, body, formats):
                     raise
             else:
-                if "tools" in body:
-                    self._takes_tools = True  # it takes them, so a later objection is to something else
+                self._takes_tools |= "tools" in body  # so a later objection is to something else
                 return response
 
-    def _give_way(self, refusal: Refusal, sent: dict[str, Any]) -> bool:
+    def _body(self, request: ModelRequest, formats: list[str]) -> dict[str, Any]:
+        body = {"model": self._name, "messages": [*map(message_json, request.messages)], **self._options}
+        if limits := [limit for limit in (self._max_tokens, request.max_tokens) if limit]:
+            body[self._limit_field] = min(limits)
+        if formats:
+            body["response_format"] = {"type": formats[0]}
+            if formats[0] == "json_schema":
+                body["response_format"]["json_schema"] = {"name": "answer", "schema": request.output_schema}
+        if request.tools:
+            body["tools"] = [tool_json(tool) for tool in request.tools]
+        else:  # servers refuse these two without tools
+            body.pop("tool_choice", None)
+            body.pop("parallel_tool_calls", None)
+        return body
+
+    def _give_way(self, refusal: Refusal, sent: dict[str, Any], formats: list[str]) -> bool:
         if "stream_options" in sent and refusal.objects_to("stream_options", "include_usage"):
             self._options.pop("stream_options", None)
         elif "max_tokens" in sent and refusal.objects_to("max_completion_tokens"):
-            self._options.pop("max_tokens", None)
-            self._options["max_completion_tokens"] = self._config.max_tokens
-        elif (asked := sent.get("response_format", {}).get("type")) in ("json_schema", "json_object") and (
-            "response_format" not in self._options and refusal.objects_to("response_format", "json_schema", "grammar")
-        ):
-            self._formats = [kind for kind in self._formats if kind != asked]
+            self._limit_field = "max_completion_tokens"
+        elif formats and refusal.objects_to("response_format", "response format", "schema", "json_object", "grammar"):
+            refused = formats.pop(0)
+            if refusal.objects_to(*_NOT_AT_ALL) and not refusal.objects_to("invalid schema"):
+                self._formats = [kind for kind in self._formats if kind != refused]
         elif "tools" in sent and not self._takes_tools and refusal.objects_to_tools:
             raise ToolsRefused(str(explain(refusal, self._endpoint, self._clock.now())))
         else:
@@ -201,7 +209,3 @@ class OpenAIModel:
             listed = quoted(", ".join(names), self._endpoint) or "none"
             raise ModelError(f"Set {setting('model')}. The models at {label} are: {listed}.")
         return names[0]
-
-
-def _response_format(kind: str, schema: dict[str, Any]) -> dict[str, Any]:
-    return {"type": kind, **({"json_schema": {"name": "answer", "schema": schema}} if kind == "json_schema" else {})}
