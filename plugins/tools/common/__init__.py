@@ -1,0 +1,1 @@
+"""What `files`, `shell` and `web` share."""

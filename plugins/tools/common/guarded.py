@@ -1,0 +1,83 @@
+"""The bot's own files, which no chat may reach even where they lie in its workspace."""
+
+import os
+import re
+import sys
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import hubbub.kernel
+from hubbub.kernel import Instance, read_text
+
+_VARIABLE = re.compile(r"\$\$\{|\$\{(\w+)\}")
+
+
+@dataclass(frozen=True)
+class Guarded:
+    path: Path
+    """Absolute, and as the bot opens it: it may lead through links."""
+    hidden: bool = False
+    """Unreadable as well as unwritable."""
+    placeholder: Literal["file", "folder"] | None = None
+    """What stands in for it while it is missing, so that no command can create it."""
+
+
+def guarded_paths(instance: Instance, root: Path | None, hidden: Sequence[str], fixed: Sequence[str]) -> list[Guarded]:
+    """`root` is the named workspace, which the operator's `hidden` and `fixed` paths start from."""
+    folder = instance.folder
+    found = [
+        Guarded(instance.data_dir, hidden=True, placeholder="folder"),
+        Guarded(folder / ".env", hidden=True, placeholder="file"),
+        Guarded(folder / "plugins.toml", hidden=True),
+        Guarded(folder / "skills", placeholder="folder"),
+    ]
+    if instance.config_file:
+        found.append(Guarded(instance.config_file, hidden=True))
+        found += _loaded(tomllib.loads(read_text(instance.config_file, 2**30)), instance)
+    if root:
+        found += [Guarded(root / os.path.expanduser(name), hidden=True) for name in (".env", *hidden)]
+        # Git runs what these two name, as whoever next uses the repository.
+        found += [Guarded(root / os.path.expanduser(name)) for name in (".git/hooks", ".git/config", *fixed)]
+        found += [Guarded(path) for path in _imported() if root in path.parents]
+    return found
+
+
+def _loaded(document: Mapping[str, Any], instance: Instance) -> Iterator[Guarded]:
+    """The code that any agent of the config would load."""
+
+    def place(written: str, start: Path = instance.folder) -> Path:
+        expanded = _VARIABLE.sub(lambda match: instance.env.get(match[1], "") if match[1] else "${", written)
+        return start / os.path.expanduser(expanded)
+
+    shared = document.get("plugins", {})
+    own = [pair for agent in document.get("agents", {}).values() for pair in agent.get("settings", {}).items()]
+    for name, table in [*shared.items(), *own]:
+        use = place(shared.get(name, {}).get("use", name))
+        if use.suffix == ".py":
+            yield Guarded(use, placeholder="file")
+        elif use.name == "skills":
+            yield from (Guarded(place(each), placeholder="folder") for each in _strings(table.get("dirs")))
+        elif use.name == "mcp":
+            yield from (Guarded(place(each), hidden=True) for each in _strings(table.get("files")))
+            for server in table.get("servers", {}).values():
+                folder, words = place(server.get("cwd", ".")), _strings([server.get("command"), server.get("args")])
+                programs = [place(word, folder) for word in words]
+                yield from (Guarded(path) for path in programs if os.path.isfile(path))
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings(item)
+
+
+def _imported() -> set[Path]:
+    """Where this process finds its code."""
+    kernel = Path(hubbub.kernel.__file__).parent
+    ours = [str(kernel.with_name(name)) for name in ("kernel", "schemas", "plugins", "contrib")]
+    return {Path(place).resolve() for place in (sys.prefix, sys.base_prefix, *sys.path, *ours)}

@@ -1,0 +1,1 @@
+"""Reading, writing and finding files in a workspace."""

@@ -1,0 +1,17 @@
+"""The settings of `shell`."""
+
+from pydantic import Field, PositiveInt
+
+from hubbub.plugins.tools.common.workspace import WorkspaceSettings
+
+
+class Config(WorkspaceSettings):
+    bubblewrap: str = Field(default="bwrap", min_length=1)
+    allow_unconfined: bool = False
+    readable: tuple[str, ...] = ()
+    timeout_seconds: float = Field(default=60, gt=0, le=86_400)
+    max_memory_bytes: int = Field(default=2**30, ge=2**25)
+    max_processes: int = Field(default=128, ge=4)
+    max_output_bytes: PositiveInt = 10 * 2**20
+    shown_output_bytes: int = Field(default=16_000, ge=100)
+    max_running: PositiveInt = 4
