@@ -24,7 +24,7 @@ def encoding_of(data: bytes) -> str | None:
     if known := marked(data):
         return known
     if b"\0" in data:
-        return _unmarked_utf16(data)
+        return _unmarked_utf16(data) or ("utf-8" if _has_stray_nuls(data) else None)
     if _decodes(data, "utf-8"):
         return "utf-8"
     if len(_CONTROLS.findall(data[:4096].decode("latin-1"))) * 50 > len(data[:4096]):
@@ -44,6 +44,12 @@ def _unmarked_utf16(data: bytes) -> str | None:
     lopsided = max(even, odd) > 4 * min(even, odd) and max(even, odd) * 40 > len(data)
     fits = lopsided and len(data) % 2 == 0 and _decodes(data, guess)
     return guess if fits and not _CONTROLS.search(data.decode(guess, "ignore")) else None
+
+
+def _has_stray_nuls(data: bytes) -> bool:
+    """Text all the same, as a log is after a crash."""
+    rest = data.replace(b"\0", b"")
+    return data.count(0) * 20 < len(data) and _decodes(rest, "utf-8") and not _CONTROLS.search(rest.decode("latin-1"))
 
 
 def _decodes(data: bytes, encoding: str) -> bool:

@@ -215,12 +215,14 @@ async def test_pages_add_up_to_the_file_even_with_a_very_long_line(mock_clock, h
 async def test_what_is_no_text_file_gets_a_clear_answer(mock_clock, home):
     (home / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)))
     (home / os.fsdecode(b"caf\xe9\n")).write_text("PNG")
+    (home / "log").write_text(log := "a log with one stray \0 is still text")
     os.mkfifo(home / "pipe")
     async with bot_with(["files"], home, HERE) as bot:
         assert await use(bot, "read_file", path="a.png") == "a.png is a binary file of 272 bytes."
         assert "binary" in await use(bot, "edit_file", path="a.png", old="PNG", new="GIF")
         assert "not a regular file" in await use(bot, "read_file", path="pipe")
         assert "not a regular file" in await use(bot, "write_file", path="pipe", content="x")
+        assert await use(bot, "read_file", path="log") == log
         assert "is a folder" in await use(bot, "read_file", path="docs")
         assert await use(bot, "search_files", pattern="PNG") == "caf\\udce9\\n:1: PNG"
 
