@@ -20,7 +20,7 @@ if TYPE_CHECKING:
         subscriber,
         task,
     )
-    from hubbub.kernel.identity import Agent, Instance
+    from hubbub.kernel.identity import Agent, Instance, Setup
     from hubbub.kernel.logs import redact
     from hubbub.kernel.textfile import read_text
     from hubbub.kernel.tools import Injected, tool
@@ -35,6 +35,7 @@ __all__ = [
     "Manifest",
     "Preset",
     "Settings",
+    "Setup",
     "backoff",
     "command",
     "hookimpl",
@@ -54,6 +55,7 @@ _HOMES = {
     "Extensions": "extensions",
     "Injected": "tools",
     "Instance": "identity",
+    "Setup": "identity",
     "backoff": "delays",
     "read_text": "textfile",
     "redact": "logs",

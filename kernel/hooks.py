@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, TypeVar, get_args
 import pluggy
 import pydantic
 
+from hubbub.kernel.identity import Setup
 from hubbub.schemas import Phrase, Seam
 
 API_VERSION = 1
@@ -46,8 +47,8 @@ class Manifest:
     fallbacks: Mapping[type, tuple[str, Callable[[Mapping[str, str]], dict[str, Any]]]] = field(default_factory=dict)
     """For a service that none of an agent's plugins provides: an instance name, and a function from the
     environment to that instance's table, which is called unless the file has one."""
-    verify: Callable[[Any, Mapping[str, tuple[type, ...]]], Iterable[tuple[str, str]]] | None = None
-    """From its config, and the services of each instance of its agent, to faults: a key and a problem each."""
+    verify: Callable[[Any, Setup], Iterable[tuple[str, str]]] | None = None
+    """From its config to the faults that a model cannot find: a key, or "" for the agent, and a problem each."""
 
 
 @dataclass(frozen=True)

@@ -51,3 +51,13 @@ class Agent:
         if not sender.id.startswith("role:"):
             held.add(message.user)
         return frozenset(role for role, members in self.members.items() if not held.isdisjoint(members))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What a manifest's `verify` checks a config against. Nothing is running yet."""
+
+    instance: Instance
+    agent: Agent
+    services: Mapping[str, tuple[type, ...]]
+    """What each of the agent's instances provides, by name."""

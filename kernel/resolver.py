@@ -60,13 +60,15 @@ class Resolver:
                 self.faults.add(_where(member), f"`{member.name}` {problem}. Keep one of them.")
         return arguments
 
+    def instance_of(self, member: Member) -> Instance:
+        return self.make_instance(name=member.name, id=member.id, log=logging.getLogger(f"hubbub.{member.name}"))
+
     def _candidates(self, member: Member, need: Need) -> list[object]:
         if need.kind in (Agent, Extensions):
             chosen = [found for name, found in self.extensions.items() if need.count == "all" or name == member.agent]
             return [found.agent if need.kind is Agent else found for found in chosen]
         if need.kind is Instance:
-            log = logging.getLogger(f"hubbub.{member.name}")
-            return [self.make_instance(name=member.name, id=member.id, log=log)]
+            return [self.instance_of(member)]
         fixed: dict[type, object] = {type(member.config): member.config, Clock: self.clock, trio.Nursery: None}
         return [fixed[need.kind]] if need.kind in fixed else [*self.graph.providers(need.kind, member.agent)]
 

@@ -14,6 +14,7 @@ from hubbub.kernel.catalog import describe_failure
 from hubbub.kernel.compose import Member
 from hubbub.kernel.extensions import Extensions
 from hubbub.kernel.hooks import AsyncFunction, Command, Middleware, PromptSection, Subscriber, Task
+from hubbub.kernel.identity import Setup
 from hubbub.kernel.needs import hints_of, provided_by
 from hubbub.kernel.resolver import Arguments, Resolver
 from hubbub.kernel.supervisor import Node
@@ -56,15 +57,19 @@ class Wiring:
             self._faults.add(self._graph.services[circle[0]][0].path, f"{problem} Drop one of these needs.")
 
     def _verify(self, member: Member) -> None:
-        composition, verify = self._graph.composition, member.plugin.manifest.verify
-        for agent in set(self._graph.agents_of(member)) - composition.incomplete if verify else ():
-            provided: dict[str, tuple[type, ...]] = {}
-            for other, kinds in self._graph.services.values():
-                if agent in self._graph.agents_of(other):
-                    provided[other.name] = provided.get(other.name, ()) + kinds
+        graph, verify = self._graph, member.plugin.manifest.verify
+        for name in (name for name in graph.agents_of(member) if name not in graph.composition.incomplete):
             with self._reporting(member, verify):
-                for key, problem in verify(member.config, provided) if verify else ():
-                    self._faults.add(f"{member.path}.{key}" if key else f"agents.{agent}.plugins", problem)
+                for key, problem in verify(member.config, self._setup(member, name)) if verify else ():
+                    self._faults.add(f"{member.path}.{key}" if key else f"agents.{name}.plugins", problem)
+
+    def _setup(self, member: Member, agent: str) -> Setup:
+        services: dict[str, tuple[type, ...]] = {}
+        for other, kinds in self._graph.services.values():
+            if agent in self._graph.agents_of(other):
+                services[other.name] = services.get(other.name, ()) + kinds
+        instance, agents = self._resolver.instance_of(member), self._graph.composition.agents
+        return Setup(instance=instance, agent=agents[agent], services=services)
 
     def _declared(self, member: Member, hook: str) -> list[Any]:
         try:

@@ -56,6 +56,9 @@ class Sandbox(Protocol):
     def offered(self, tools: Sequence[Tool], messages: Sequence[Message]) -> Sequence[Tool]:
         """Those of which some call could be allowed in a turn for these messages."""
 
+    async def permission(self, request: ToolRequest) -> Literal["allow", "ask", "deny"]:
+        """What the rules say of a call. It asks nobody, and records nothing."""
+
     async def authorize(self, request: ToolRequest) -> None:
         """Return to allow, raise `Denied` to refuse, or suspend the turn to ask."""
 

@@ -87,9 +87,15 @@ def config():
         yield from keys(f"plugins.{point.name}.", manifest().config) if manifest else ()
 
 
+def options(name, command):
+    yield from (f"{name} {'/'.join(parameter.opts)}" for parameter in command.params)
+    for word, inner in getattr(command, "commands", {}).items():
+        yield from options(f"{name} {word}", inner)
+
+
 def commands():
     for point in entry_points("hubbub.commands"):
-        yield from (f"hubbub {point.name} {'/'.join(parameter.opts)}" for parameter in point.load().params)
+        yield from options(f"hubbub {point.name}", point.load())
     for point in entry_points("hubbub.plugins"):
         yield from (f"chat /{command.name}" for command in getattr(point.load(), "commands", list)())
     for point in entry_points("hubbub.presets"):

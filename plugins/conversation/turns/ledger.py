@@ -1,6 +1,6 @@
 """A turn's record and steps: what is stored, what is not yet, and the commits between the two."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import partial
 from typing import Literal
 
@@ -55,6 +55,15 @@ class Ledger:
     async def let_go(self, sender_id: str) -> None:
         self.record = replace(self.record, left=tuple(sorted({sender_id, *self.record.left})))
         await self.save()
+
+    async def suspend(self, awaited: Container[str]) -> None:
+        """A wait that this run did not come back to is dropped, or it would wake the turn for ever."""
+        batch, desk = Batch(), self._desk
+        for key in [key for key in self.waits if key not in awaited]:
+            desk.needs.waits.clear(batch, key, desk.shift.lease.partition)
+            self.waits.remove(key)
+        self.staged.append(batch)
+        await self.save("suspended")
 
     async def save(self, state: State | None = None, last: Batch | None = None, outcome: Outcome | None = None) -> None:
         """One commit. If it is cancelled, all stays staged for the next."""

@@ -27,7 +27,7 @@ async def live(turn: RunningTurn, on_begin: Callable[[], None]) -> Outcome | Non
         stale = not turn.ledger.record.touched and all(map(turn.desk.is_stale, turn.ledger.messages))
         outcome = STALE if stale else await _think(turn, on_begin)
         if outcome is None:
-            await turn.ledger.save("suspended")
+            await turn.ledger.suspend(turn.awaited)
             turn.announce("suspended", waiting_for=turn.waiting_for)
         else:
             turn.announce("finalising")
@@ -91,7 +91,7 @@ async def _guarded(turn: RunningTurn) -> Outcome | None:
     except (StoreError, Conflict):
         raise  # no fault of the turn's: it is tried again from its record
     except BaseException as error:
-        if is_suspension(error) and turn.ledger.waits:
+        if is_suspension(error) and turn.awaited:
             return None
         if not isinstance(error, Exception) and not is_suspension(error):
             raise

@@ -57,6 +57,7 @@ class RunningTurn:
         self.streamed = Draft(self._needs.outbox, self._needs.outbox.capabilities(self.chat))
         self.streams = self.streamed.wanted and not self.optional
         self.waiting_for: Literal["time", "person"] = "time"
+        self.awaited: set[str] = set()
         self.additions: Callable[[], Sequence[Message]] = tuple
         self.thinking: trio.Nursery | None = None
         self.starting_again = self.used_tools = False
@@ -267,6 +268,7 @@ class RunningTurn:
                 if until != "time":
                     self.ledger.touch()
                 begin()
+            self.awaited.add(key)
             self.waiting_for = "time" if until == "time" else "person"
             raise Suspended
 

@@ -1,11 +1,11 @@
 """The router's settings, and the names in them that `hubbub check` verifies."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Annotated, get_args
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
-from hubbub.kernel import Settings, suggestion
+from hubbub.kernel import Settings, Setup, suggestion
 from hubbub.schemas import Model, Stage
 
 
@@ -34,8 +34,8 @@ class Config(Settings):
         yield from ((f"concurrency.{name}", name) for name in self.concurrency)
 
 
-def check_names(config: Config, provided: Mapping[str, tuple[type, ...]]) -> Iterator[tuple[str, str]]:
-    models, known = [name for name, kinds in provided.items() if Model in kinds], get_args(Stage)
+def check_names(config: Config, setup: Setup) -> Iterator[tuple[str, str]]:
+    models, known = [name for name, kinds in setup.services.items() if Model in kinds], get_args(Stage)
     for stage in config.stages:
         if stage not in known:
             advice = f"{suggestion(stage, known)} A plugin's own stage goes in `custom_stages`."

@@ -7,7 +7,7 @@ from typing import NoReturn
 import trio
 from msgspec.structs import replace
 
-from hubbub.kernel import Agent, Instance, suggestion
+from hubbub.kernel import Agent, Instance
 from hubbub.plugins.models.spending import phrases
 from hubbub.plugins.models.spending.bill import (
     Balance,
@@ -24,7 +24,7 @@ from hubbub.plugins.models.spending.days import Calendar
 from hubbub.plugins.models.spending.ledger import DAY, Ledger, Page
 from hubbub.plugins.models.spending.records import NOTHING, Account, Amount, Charge, Hold
 from hubbub.plugins.models.spending.settings import Config
-from hubbub.schemas import Denied, InputError, Model, ModelCall, ModelResponse, Phrase, Prices, StoreError
+from hubbub.schemas import Denied, Model, ModelCall, ModelResponse, Phrase, Prices, StoreError
 
 Next = Callable[[ModelCall], Awaitable[ModelResponse]]
 
@@ -56,10 +56,6 @@ class Meter:
     ) -> None:
         self._config, self._agent, self._ledger, self._calendar = config, agent, ledger, calendar
         self._path, self._capped = f"plugins.{instance.name}", any(config.caps())
-        for table, roles in (("roles", config.roles), ("role_totals", config.role_totals)):
-            for role in roles.keys() - agent.members.keys():
-                advice = suggestion(role, agent.members)
-                raise InputError(f"{self._path}.{table}.{role}: [roles] has no role `{role}`. {advice}")
         for address in (*config.senders, *config.chats) if instance.serving else ():
             if address.partition(":")[0] not in (*agent.plugins, "console"):
                 instance.log.warning("a cap for an adapter that the agent lacks", extra={"for": address})

@@ -38,7 +38,7 @@ async def usage(call: CommandCall, report: Report) -> str:
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(config=Config)
+    return Manifest(config=Config, verify=Config.unknown_roles)
 
 
 @hookimpl

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator, PositiveFloat, PositiveInt
 
-from hubbub.kernel import Settings
+from hubbub.kernel import Settings, Setup, suggestion
 from hubbub.plugins.models.spending.records import Amount
 
 UNLIMITED = Amount(math.inf, math.inf)
@@ -66,6 +66,11 @@ class Config(Settings):
         yield from filter(None, (self.sender, self.chat, self.agent))
         for table in (self.senders, self.roles, self.role_totals, self.chats):
             yield from table.values()
+
+    def unknown_roles(self, setup: Setup) -> Iterator[tuple[str, str]]:
+        for table, roles in (("roles", self.roles), ("role_totals", self.role_totals)):
+            for role in sorted(roles.keys() - setup.agent.members.keys()):
+                yield f"{table}.{role}", f"[roles] has no role `{role}`. {suggestion(role, setup.agent.members)}"
 
     def of_sender(self, user: str, roles: Set[str]) -> Amount:
         if "owner" in roles:

@@ -16,7 +16,7 @@ def draw(record: TurnRecord, result: TaskResult, steps: Sequence[Step]) -> str:
     totals = f"{result.duration_ms} ms, {result.token_usage['total_tokens']} tokens"
     lines = [f"{record.id}  {when}  {record.messages[0].chat.scope.id}  {result.status}  {totals}"]
     lines += [f"  {_clip(message.user)}: {_clip(message.text)}" for message in record.messages]
-    lines += _branches([step for step in steps if step.path != _DRAFT], "", "  ")
+    lines += _branches([step for step in steps if step.path != _DRAFT and step.kind != "audit"], "", "  ")
     lines += [f"  error: {_clip(result.error, None)}"] if result.error else []
     lines += [f"  {record.agent}: {_clip(result.final_answer)}"] if result.final_answer else []
     return "\n".join(lines)

@@ -1,9 +1,9 @@
 """The way to a model: the router picks it, the tool protocol speaks to it, and middleware sees each request."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from hubbub.kernel import Extensions
+from hubbub.kernel import Extensions, Setup
 from hubbub.plugins.reasoning.brain.native import NativeProtocol
 from hubbub.schemas import (
     MODEL_CALL,
@@ -76,9 +76,9 @@ class RoutedInference(Inference):
         return await (self._router.route(request.stage, call) if self._router else call(self._models[0]))
 
 
-def check_models(_: object, provided: Mapping[str, tuple[type, ...]]) -> Iterator[tuple[str, str]]:
-    models = [f"`{name}`" for name, kinds in provided.items() if Model in kinds]
+def check_models(_: object, setup: Setup) -> Iterator[tuple[str, str]]:
+    models = [f"`{name}`" for name, kinds in setup.services.items() if Model in kinds]
     if not models:
         yield "", "`brain` needs a model, and none of this agent's plugins provides one. Add one: see docs/models.md."
-    elif len(models) > 1 and not any(Router in kinds for kinds in provided.values()):
+    elif len(models) > 1 and not any(Router in kinds for kinds in setup.services.values()):
         yield "", f"{' and '.join(models)} each provide a Model. Keep one of them, or add `router` to choose."

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from hubbub.kernel import Agent, Extensions, Instance
 from hubbub.plugins.reasoning.brain import prompt, window
 from hubbub.plugins.reasoning.brain.calls import Caller
-from hubbub.plugins.reasoning.brain.catalog import shortlist
+from hubbub.plugins.reasoning.brain.catalog import Catalog, shortlist
 from hubbub.plugins.reasoning.brain.settings import Config
 from hubbub.plugins.reasoning.brain.toolbox import parse_arguments
 from hubbub.schemas import (
@@ -47,6 +47,7 @@ class Loop(Brain):
     inference: Inference
     caller: Caller
     toolbox: Toolbox
+    catalog: Catalog
 
     async def think(self, turn: Turn) -> Outcome:
         profile = self.inference.profile()
@@ -56,7 +57,7 @@ class Loop(Brain):
         rounds: list[window.Round] = []
         empties = shrinks = 0
         while len(rounds) < self.config.max_steps:
-            attempt = await self.caller.call(turn, request := self._request(parts, rounds, tools, budget))
+            attempt = await self.caller.call(turn, request := await self._request(parts, rounds, tools, budget))
             if response := attempt.response:
                 text = response.message.content
                 if response.message.tool_calls:
@@ -81,16 +82,15 @@ class Loop(Brain):
         notice = await turn.phrase(LIMIT_NOTICE)
         return Outcome(text=notice, status="FAILED", reason="max_steps", error="the turn reached max_steps")
 
-    def _request(
+    async def _request(
         self, parts: prompt.Prompt, rounds: Sequence[window.Round], tools: Sequence[ToolSpec], budget: int
     ) -> ModelRequest:
         topic = "\n".join([parts.question[-1000:], *(m.content[:500] for past in parts.history[-1:] for m in past)])
         listed = shortlist(tools, topic, rounds, self.config.max_tools, budget // 2)
         request = window.fit(parts, rounds, listed, budget)
-        if listed is tools:
-            return request
-        names = {spec.name for spec in listed}
-        return replace(request, unlisted_tools=tuple(spec for spec in tools if spec.name not in names))
+        # Forbidden tools too: a call of one must reach the sandbox, which refuses it and keeps a record.
+        names, known = {spec.name for spec in listed}, await self.catalog.all()
+        return replace(request, unlisted_tools=tuple(tool.spec for name, tool in known.items() if name not in names))
 
     async def _use_tools(self, turn: Turn, response: ModelResponse) -> window.Round:
         calls = response.message.tool_calls

@@ -1,19 +1,19 @@
 """The `mcp` plugin: the tools of MCP servers, for one agent."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 
 import trio
 
-from hubbub.kernel import Agent, Instance, Manifest, hookimpl
+from hubbub.kernel import Agent, Instance, Manifest, Setup, hookimpl
 from hubbub.plugins.tools.mcp import lineage
 from hubbub.plugins.tools.mcp.extra import require_extra
 from hubbub.plugins.tools.mcp.files import configured
 from hubbub.plugins.tools.mcp.names import prefixes
 from hubbub.plugins.tools.mcp.settings import Config
 from hubbub.plugins.tools.mcp.status import Status
-from hubbub.schemas import Tool, ToolSource
+from hubbub.schemas import InputError, Tool, ToolSource
 
 
 class Servers(ToolSource):
@@ -49,10 +49,17 @@ async def _keep(statuses: Sequence[Status], config: Config, instance: Instance, 
             nursery.start_soon(Link(status, named[status.name], config, instance, env).keep)
 
 
+def _check_files(config: Config, setup: Setup) -> Iterator[tuple[str, str]]:
+    try:
+        configured(config, setup.instance)
+    except InputError as error:
+        yield "files" if config.files else "servers", str(error)
+
+
 @hookimpl
 def manifest() -> Manifest:
     require_extra()
-    return Manifest(config=Config, appends=("files",))
+    return Manifest(config=Config, appends=("files",), verify=_check_files)
 
 
 @hookimpl

@@ -8,10 +8,10 @@ from hubbub.kernel import Agent, Instance, Manifest, hookimpl
 from hubbub.plugins.tools.sandbox.answers import NAMESPACE, Answers, approve, deny
 from hubbub.plugins.tools.sandbox.asking import Asker, Refusal
 from hubbub.plugins.tools.sandbox.rules import Rulebook, Standing
-from hubbub.plugins.tools.sandbox.settings import Config
+from hubbub.plugins.tools.sandbox.settings import Config, Permission
 from hubbub.plugins.tools.sandbox.targets import targets_of
 from hubbub.plugins.tools.sandbox.trail import Trail, note_outcome
-from hubbub.schemas import Audit, InputError, Message, Sandbox, Store, Tool, ToolRequest
+from hubbub.schemas import Audit, Message, Sandbox, Store, Tool, ToolRequest
 
 FORBIDDEN = "the sandbox's rules forbid this call"
 UNCLEAR = "the sandbox cannot tell what this line would run, and a rule forbids some commands. Write it out plainly"
@@ -27,6 +27,10 @@ class RuleSandbox:
 
     def offered(self, tools: Sequence[Tool], messages: Sequence[Message]) -> Sequence[Tool]:
         return self.rulebook.usable(self._standing(messages), tools) if tools else ()
+
+    async def permission(self, request: ToolRequest) -> Permission:
+        targets, _ = await targets_of(request, self.instance.folder)
+        return self.rulebook.judge(self._standing(request.turn.messages), request.tool, targets).permission
 
     async def authorize(self, request: ToolRequest) -> None:
         targets, hidden = await targets_of(request, self.instance.folder)
@@ -45,9 +49,7 @@ class RuleSandbox:
 
 
 @asynccontextmanager
-async def open_sandbox(sandbox: RuleSandbox, config: Config, store: Store, audit: Audit) -> AsyncIterator[Sandbox]:
-    if faults := list(config.unknown_roles(sandbox.agent.members)):
-        raise InputError("\n".join(f"plugins.{sandbox.instance.name}.{fault}" for fault in faults))
+async def open_sandbox(sandbox: RuleSandbox, store: Store, audit: Audit) -> AsyncIterator[Sandbox]:
     await store.open(NAMESPACE)
     await audit.note_config()
     yield sandbox
@@ -55,7 +57,9 @@ async def open_sandbox(sandbox: RuleSandbox, config: Config, store: Store, audit
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(config=Config, appends=("rules",), fallbacks={Audit: ("audit", lambda _: {})})
+    return Manifest(
+        config=Config, appends=("rules",), fallbacks={Audit: ("audit", lambda _: {})}, verify=Config.unknown_roles
+    )
 
 
 @hookimpl

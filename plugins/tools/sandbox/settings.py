@@ -1,11 +1,11 @@
 """The sandbox's settings, and the rules that come before the user's."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 
-from hubbub.kernel import Settings, suggestion
+from hubbub.kernel import Settings, Setup, suggestion
 from hubbub.plugins.tools.sandbox.patterns import regex_in, searcher
 
 Permission = Literal["allow", "ask", "deny"]
@@ -60,12 +60,13 @@ class Config(Settings):
     approval_seconds: PositiveFloat = 600
     max_shown_characters: PositiveInt = 8000
 
-    def unknown_roles(self, known: Collection[str]) -> Iterator[str]:
+    def unknown_roles(self, setup: Setup) -> Iterator[tuple[str, str]]:
+        known = setup.agent.members
         for number, rule in enumerate(self.rules):
             for key, names in (("roles", rule.roles or ()), ("approvers", rule.approvers)):
                 for name in names:
                     if name not in known and (key == "roles" or ":" not in name):
-                        yield f"rules[{number}].{key}: there is no role `{name}`. {suggestion(name, known)}"
+                        yield f"rules[{number}].{key}", f"there is no role `{name}`. {suggestion(name, known)}"
 
 
 def built_in() -> list[Rule]:

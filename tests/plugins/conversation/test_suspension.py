@@ -145,3 +145,21 @@ async def test_the_answer_to_one_agents_question_is_no_message_for_another(mock_
         await bot.say("beta, do it")
         await bot.say("yes")
         assert bot.chat.texts() == ["One moment.", "Are you sure?", "echo: yes"]
+
+
+async def test_a_wait_that_a_resumed_turn_passes_by_does_not_keep_waking_it(mock_clock):
+    runs = []
+
+    @tool(read_only=True)
+    async def enquire(first: bool, turn: Turn) -> None:
+        """Ask."""
+        runs.append(first)
+        if runs.count(True) == 1 or not first:
+            await turn.ask("which", "Which?", 60)
+
+    async with open_bot(OPEN, plugins={"x": plugin(tools=[enquire])}) as bot:
+        bot.model.script(call("enquire", first=True), call("enquire", first=False), "Done.")
+        await bot.ask("go")
+        await bot.ask("this one")
+        assert await bot.ask("that one") == "Done."
+        assert runs == [True, True, False, False]

@@ -52,6 +52,15 @@ def tools(runs):
     return {"x": plugin(tools=[add, odd])}
 
 
+# The brain's own checks, which `tool_protocol` would get ahead of.
+ALONE = """
+[agents.bot]
+extends = "standard"
+plugins = ["model", "chat", "x"]
+without = ["tool_protocol"]
+"""
+
+
 def answering(content="", *calls, **fields):
     return ModelResponse(message=ModelMessage(role="assistant", content=content, tool_calls=calls), **fields)
 
@@ -83,7 +92,7 @@ async def test_the_loop_feeds_results_back_until_the_model_answers(mock_clock, t
     ],
 )
 async def test_the_model_is_told_what_went_wrong_with_a_call(mock_clock, tools, asked, told):
-    async with open_bot(OPEN + NO_PRE_REPLY, plugins=tools) as bot:
+    async with open_bot(OPEN + NO_PRE_REPLY + ALONE, plugins=tools) as bot:
         bot.model.script(asked, "Sorry.")
         assert await bot.ask("go") == "Sorry."
         assert told in tool_results(bot.model.requests[-1])[0]
@@ -91,7 +100,7 @@ async def test_the_model_is_told_what_went_wrong_with_a_call(mock_clock, tools, 
 
 @pytest.mark.parametrize(("arguments", "truncated"), [('{"a": 12', True), ('{"a": 12}', True), ('{"a": 12', False)])
 async def test_m7_a_tool_never_runs_on_arguments_that_were_cut_off(mock_clock, tools, runs, arguments, truncated):
-    async with open_bot(OPEN, plugins=tools) as bot:
+    async with open_bot(OPEN + ALONE, plugins=tools) as bot:
         cut = ToolCall(id="2", name="add", arguments=arguments)
         bot.model.script(answering("", call("add", a=1), cut, truncated=truncated))
         await bot.ask("go")
