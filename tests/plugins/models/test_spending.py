@@ -348,8 +348,14 @@ def test_processes_on_one_store_share_a_cap(tmp_path):
     usage = {"prompt_tokens": 50, "completion_tokens": 950}
     with FakeOpenAI(default=Stream([{"content": "ok"}], usage=usage)) as server:
         (tmp_path / "plugins.toml").write_text(f"""
-        plugins.model = {{ use = "openai", base_url = "{server.url}", model = "fake", max_tokens = 950 }}
-        plugins.spending.agent.tokens = 12000""")
+        [plugins.model]
+        use = "openai"
+        base_url = "{server.url}"
+        model = "fake"
+        max_tokens = 950
+        tool_calling = "native"
+        [plugins.spending]
+        agent.tokens = 12000""")
         (tasks := tmp_path / "tasks").write_text("hello there\n" * 6)
         with tasks.open() as one, tasks.open() as two, tasks.open() as three:
             runs = [hubbub("ask", "--json", "-", stdin=lines) for lines in (one, two, three)]
