@@ -24,7 +24,7 @@ def encoding_of(data: bytes) -> str | None:
     if known := marked(data):
         return known
     if b"\0" in data:
-        return _unmarked_utf16(data) or ("utf-8" if _has_stray_nuls(data) else None)
+        return "utf-8" if _has_stray_nuls(data) else _unmarked_utf16(data)
     if _decodes(data, "utf-8"):
         return "utf-8"
     if len(_CONTROLS.findall(data[:4096].decode("latin-1"))) * 50 > len(data[:4096]):
