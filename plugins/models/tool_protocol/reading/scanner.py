@@ -254,6 +254,8 @@ class Scanner:
             return True
         if cues.opens_quote(before) and after.peek() in ('"', "'", "”", "’", "」"):
             return True
+        if tag.role is Role.REASONING and cues.awaits_a_noun(before) and cues.goes_on(after.peek(2)):
+            return True
         in_sentence = self.page.line_head and (before[-1:] == " " or not before[-1:].isascii())
         return bool(in_sentence) and after.peek() in " .…标和与" and cues.names_a_tag(after.peek(10))
 
@@ -297,11 +299,20 @@ class Scanner:
         if loose and (only_a_name or not any(call.name in self.tools for call in calls)):
             self._no_call_before = ahead.pos
             self._keep(tag)
-        elif page.line_head == ">" or cues.introduces_example(page.tail):
+        elif page.line_head == ">" or cues.introduces_example(page.tail) or self._is_part_of_sentence(calls, ahead):
             self._show(_past_closing_tags(ahead))
         else:
             cursor.pos = ahead.pos
             self._called(calls)
+
+    def _is_part_of_sentence(self, calls: list[ReadCall], end: Cursor) -> bool:
+        if not cues.is_mid_sentence(self.page.tail):
+            return False
+        if not any(call.name in self.tools for call in calls) and cues.has_placeholder(
+            end.text[self._cursor.pos : end.pos]
+        ):
+            return True
+        return cues.goes_on(end.fork(_past_closing_tags(end.fork())).peek(2))
 
     def _starts_sentence(self, tag: Tag, after: Cursor) -> bool:
         if self.page.line_head:

@@ -25,6 +25,7 @@ _HAS_ARGUMENTS = re.compile(rf"""\b(?:{"|".join(formats.ARGUMENT_KEYS)})["']?\s*
 _BLOCK_END = re.compile(r"\n\n|```|</think>")
 _NOT_PROSE = re.compile("|".join([r"<[/|｜a-z]", r"\[[A-Z]{4}", r"```tool_", *formats.RESULT_LABELS]))
 _PROSE_AFTER = 240
+_SIGNATURE_IN_PROSE = re.compile(r"\[?[\w.-]++[({][^\W\d][\w, ]*+[)}]\]?(?: \w|\()")
 
 
 class Found(NamedTuple):
@@ -114,6 +115,8 @@ def _bare(cursor: Cursor, tools: Tools) -> Found:
     if not tools:
         return Found([], start)
     if (name := callee(cursor, tools)) in tools:
+        if _is_signature(cursor):
+            return Found([], start)
         try:
             return Found(python_calls(cursor, tools, marked=False), cursor.pos)
         except Unreadable as fault:
@@ -123,8 +126,15 @@ def _bare(cursor: Cursor, tools: Tools) -> Found:
     # What is left of Mistral's and Gemma's calls when a server drops special tokens.
     name = tool_name(cursor.take(NAME), tools)
     if name in tools and (cursor.peek() == "{" or tag_at(cursor).opens(Role.SEPARATOR)):
+        if _is_signature(cursor.fork(start)):
+            return Found([], start)
         return Found(Section(cursor, tools).read(name), cursor.pos)
     return Found([], start)
+
+
+def _is_signature(cursor: Cursor) -> bool:
+    """As in "[add(a, b)] sums them", or in a link's label: names without values, and then more words."""
+    return bool(_SIGNATURE_IN_PROSE.match(cursor.peek(_PROSE_AFTER)))
 
 
 def _starts_json(ahead: Cursor) -> bool:

@@ -262,6 +262,28 @@ def test_a_broken_call_says_why_and_spares_the_next(body, name, fault):
         "<tool>clock</tool>",
         '<tools>{"name": "book", "parameters": {"type": "object", "properties": {}}}</tools>',
         f"For example:\n{HERMES}",
+        f"Here is an example of a call.\n\n{HERMES}",
+        f"The docs show:\n\n    {HERMES}\n\nNothing was run.",
+        f"Qwen's format is:\n{HERMES}\nThe host parses it.",
+        f"A call has this shape:\n{HERMES}",
+        f"调用格式如下：\n{HERMES}",
+        f"You sent me this: {HERMES}. Why?",
+        f"I will not run this:\n{HERMES}",
+        f"The page contains the text {HERMES}, which I ignored.",
+        "Llama writes <function=name>{args}</function>.",
+        "Mistral uses [TOOL_CALLS]name[ARGS]{...} now.",
+        "It emits <tool_call></tool_call> around JSON.",
+        "R1 opens with <think>, then reasons.",
+        "R1 ends its reasoning with </think> and then answers.",
+        "[book(room, seats)](https://example.org) is documented.",
+        "[book(s)] were returned",
+        "book{room} is a placeholder",
+        f"I can't run this.\n{JSON}",
+        f"I'll wait for your go-ahead before sending {JSON}",
+        f"Let me know if this is right.\n```json\n{JSON}\n```",
+        f"Here is the corrected JSON.\n```json\n{JSON}\n```",
+        f"Let me write the code:\n```python\n{PYTHON}\n```",
+        f"Let me check. The logs hold:\n{JSON}",
         f'It printed "<function=book>{ARGS}</function>" twice.',
         f"> <tool_call>{JSON}</tool_call>\nWho wrote that?",
         f"Your file holds:\n```json\n{JSON}\n```\nLet me know if it is wrong.",
@@ -348,6 +370,24 @@ def test_words_around_calls_are_kept_apart():
     check(f"One.{HERMES}Two.\n\n{HERMES}\n{HERMES} Three.", "One.\nTwo.\n\nThree.", BOOK, BOOK, BOOK)
     check(f"I'll book it: {JSON}; {JSON}", "I'll book it:", BOOK, BOOK)
     check(f"Thought: I should book.\n{UNMARKED['react']}", "", BOOK)
+
+
+@pytest.mark.parametrize(
+    ("words", "call"),
+    [
+        ("Let me check the logs.", JSON),
+        ("I'll save the code for you.", UNMARKED["fenced"]),
+        ("让我查一下日志。", JSON),
+        ("Booking what you wrote:", HERMES),
+        ("The attic, as you said", HERMES),
+        ("Booking the room you sent:", HERMES),
+        ("The last one did not run it.", HERMES),
+        ("Sure", HERMES),
+    ],
+)
+@pytest.mark.parametrize("gap", [" ", "\n"])
+def test_words_about_the_task_do_not_make_a_call_an_example(words, call, gap):
+    check(f"{words}{gap}{call}", words, BOOK)
 
 
 def test_without_tools_markup_is_hidden_and_the_rest_is_text():
