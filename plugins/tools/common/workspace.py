@@ -6,14 +6,14 @@ import os
 import re
 import subprocess
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import trio
 from pydantic import Field, PositiveInt
 
-from hubbub.kernel import Agent, Instance, Settings
+from hubbub.kernel import Agent, Instance, Settings, Setup
 from hubbub.plugins.tools.common.guarded import Guarded, guarded_paths
 from hubbub.plugins.tools.common.tree import MAX_DEPTH, Parts
 from hubbub.schemas import InputError, ToolError, Turn
@@ -29,6 +29,16 @@ class WorkspaceSettings(Settings):
     read_only: tuple[str, ...] = ()
     max_file_bytes: PositiveInt = 50 * 2**20
     max_workspace_bytes: PositiveInt = 200 * 2**20
+
+    def root(self, instance: Instance) -> Path | None:
+        return (instance.folder / os.path.expanduser(self.workspace)).resolve() if self.workspace else None
+
+    def faults(self, setup: Setup) -> Iterator[tuple[str, str]]:
+        root, data_dir = self.root(setup.instance), setup.instance.data_dir
+        if root and not os.path.isdir(root):
+            yield "workspace", f"should name an existing folder, and {root} is none."
+        elif root and root.is_relative_to(data_dir.resolve()):
+            yield "workspace", f"lies in the data folder, {data_dir}. Name another folder."
 
 
 @dataclass(frozen=True)
@@ -84,11 +94,7 @@ class Workspaces:
             raise InputError(f"plugins.{instance.name}: this needs Linux or macOS. On Windows, use WSL.")
         self._settings = settings = _agreed(tables)
         self._home = instance.data_dir.resolve() / "workspaces" / agent.id
-        root = (instance.folder / os.path.expanduser(settings.workspace)).resolve() if settings.workspace else None
-        if root and not root.is_dir():
-            raise InputError(f"`workspace` should name an existing folder, and {root} is none.")
-        if root and root.is_relative_to(instance.data_dir.resolve()):
-            raise InputError(f"`workspace` lies in the data folder, {instance.data_dir}. Name another folder.")
+        root = settings.root(instance)
         if not root and (settings.hidden or settings.read_only):
             raise InputError("`hidden` and `read_only` are paths in a named workspace. Set `workspace` too.")
         self.guarded: Sequence[Guarded] = guarded_paths(instance, root, settings.hidden, settings.read_only)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import trio
 
 from hubbub.kernel import Extensions
+from hubbub.plugins.tools.common.located import Located
 from hubbub.plugins.tools.common.tree import Entry, Parts
 from hubbub.plugins.tools.common.workspace import Workspace, Workspaces
 from hubbub.plugins.tools.files.settings import Config
@@ -28,6 +29,12 @@ class FileWorkspaces(Workspaces):
 
 def target(parts: Parts) -> str:
     return well_formed("/".join(parts)) or "."
+
+
+def located(workspace: Workspace, parts: Parts) -> Located:
+    place = Located(target(parts))
+    place.absolute = well_formed(os.path.join(workspace.mount, *parts))
+    return place
 
 
 class Access:
@@ -70,6 +77,7 @@ class Access:
 class Rules:
     extensions: Extensions
     sandbox: Sandbox | None
+    workspace: Workspace
 
     async def below(self, turn: Turn, name: str, start: Parts, *, reads: bool = False) -> Callable[[Entry], bool]:
         """A test for a thread. Leave to look into a folder covers nothing in it that the rules guard more closely.
@@ -87,7 +95,7 @@ class Rules:
 
     async def _strictness(self, turn: Turn, tool: Tool, parts: Parts) -> int:
         async def resolved(_arguments: Mapping[str, Any], _turn: Turn) -> Sequence[str]:
-            return [target(parts)]
+            return [located(self.workspace, parts)]
 
         request = ToolRequest(turn=turn, tool=replace(tool, resolve=resolved), arguments={"path": target(parts)})
         return _STRICTNESS.index(await self.sandbox.permission(request) if self.sandbox else "deny")

@@ -10,7 +10,7 @@ from pydantic import Field
 from hubbub.kernel import Extensions, Injected, Manifest, hookimpl, tool
 from hubbub.plugins.tools.common.workspace import WorkspaceSettings
 from hubbub.plugins.tools.files import reading, writing
-from hubbub.plugins.tools.files.access import Access, FileWorkspaces, Rules, target
+from hubbub.plugins.tools.files.access import Access, FileWorkspaces, Rules, located, target
 from hubbub.plugins.tools.files.settings import Config
 from hubbub.schemas import Erasable, Sandbox, ToolError, Turn, well_formed
 
@@ -20,15 +20,15 @@ _SLACK_SECONDS = 50
 
 
 def _to_read(path: str, turn: Turn, access: Access) -> list[str]:
-    return [target(access.locate(turn, path)[1])]
+    return [located(*access.locate(turn, path))]
 
 
 def _to_write(path: str, turn: Turn, access: Access) -> list[str]:
-    return [target(access.writable(turn, path)[1])]
+    return [located(*access.writable(turn, path))]
 
 
 def _to_delete(path: str, turn: Turn, access: Access) -> list[str]:
-    return [target(access.writable(turn, path, follow=False)[1])]
+    return [located(*access.writable(turn, path, follow=False))]
 
 
 @tool(action="fs_read", targets=_to_read, read_only=True)
@@ -85,8 +85,8 @@ async def list_files(
     from hubbub.plugins.tools.files.finding import Finder  # `regex` is slow to import
 
     workspace, parts = access.locate(turn, path)
-    finder = Finder(workspace, access.config, await Rules(extensions, sandbox).below(turn, "list_files", parts))
-    return await access.read(path, partial(finder.listing, parts, glob))
+    visible = await Rules(extensions, sandbox, workspace).below(turn, "list_files", parts)
+    return await access.read(path, partial(Finder(workspace, access.config, visible).listing, parts, glob))
 
 
 async def search_files(
@@ -102,7 +102,7 @@ async def search_files(
     from hubbub.plugins.tools.files.finding import Finder
 
     workspace, parts = access.locate(turn, path)
-    visible = await Rules(extensions, sandbox).below(turn, "search_files", parts, reads=True)
+    visible = await Rules(extensions, sandbox, workspace).below(turn, "search_files", parts, reads=True)
     return await access.read(path, partial(Finder(workspace, access.config, visible).matches, parts, pattern, glob))
 
 
@@ -118,7 +118,7 @@ async def eraser(workspaces: FileWorkspaces) -> AsyncIterator[Erasable]:
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(config=Config)
+    return Manifest(config=Config, verify=Config.faults)
 
 
 @hookimpl

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from hubbub.kernel import Agent, Instance, Manifest, hookimpl
+from hubbub.kernel import Agent, Extensions, Instance, Manifest, hookimpl
 from hubbub.plugins.tools.sandbox.answers import NAMESPACE, Answers, approve, deny
 from hubbub.plugins.tools.sandbox.asking import Asker, Refusal
 from hubbub.plugins.tools.sandbox.rules import Rulebook, Standing
@@ -49,7 +49,11 @@ class RuleSandbox:
 
 
 @asynccontextmanager
-async def open_sandbox(sandbox: RuleSandbox, store: Store, audit: Audit) -> AsyncIterator[Sandbox]:
+async def open_sandbox(
+    sandbox: RuleSandbox, config: Config, extensions: Extensions, store: Store, audit: Audit
+) -> AsyncIterator[Sandbox]:
+    for problem in config.idle_rules(extensions.tools.values()):
+        sandbox.instance.log.warning("a rule does nothing: %s", problem)
     await store.open(NAMESPACE)
     await audit.note_config()
     yield sandbox

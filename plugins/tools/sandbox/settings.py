@@ -1,16 +1,21 @@
 """The sandbox's settings, and the rules that come before the user's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationInfo, field_validator
 
 from hubbub.kernel import Settings, Setup, suggestion
-from hubbub.plugins.tools.sandbox.patterns import regex_in, searcher
+from hubbub.plugins.tools.sandbox.patterns import is_named, regex_in, searcher
+from hubbub.schemas import Tool
 
 Permission = Literal["allow", "ask", "deny"]
 
 CHAT_KINDS = ("private", "group")
+
+_FOR_ANYONE = ("clock", "search", "own_memory", "own_reminder")
+_FOR_OWNERS = ("knowledge_write", "agent_memory")
+_BY_DEFAULT = ("fs_read", "fs_write", "fs_delete", "cmd_exec", "code_exec", "web_fetch", "skill_exec", "mcp")
 
 
 class Rule(Settings):
@@ -51,6 +56,8 @@ def _checked(pattern: str, *, path: bool = False) -> str:
         raise ValueError("a regex stands between slashes, as in /^git /")
     elif not pattern:
         raise ValueError("is empty. Leave it out to match everything")
+    elif path and ".." in pattern.split("/"):
+        raise ValueError("can never match, as paths are resolved past `..`. Start it at the workspace, or at /")
     return pattern
 
 
@@ -68,11 +75,21 @@ class Config(Settings):
                     if name not in known and (key == "roles" or ":" not in name):
                         yield f"rules[{number}].{key}", f"there is no role `{name}`. {suggestion(name, known)}"
 
+    def idle_rules(self, tools: Iterable[Tool]) -> Iterator[str]:
+        """Likely slips. They are no errors, as another agent's tools, or tools yet to come, may have such names."""
+        actions_of = {tool.spec.name: tool.action for tool in tools}
+        actions = {*_FOR_ANYONE, *_FOR_OWNERS, *_BY_DEFAULT, *filter(None, actions_of.values())}
+        for rule in self.rules:
+            if rule.action and not any(is_named(action, rule.action) for action in actions):
+                hint = "It is a tool: use `tool`." if rule.action in actions_of else suggestion(rule.action, actions)
+                yield f"no tool has the action `{rule.action}`. {hint}"
+            if rule.tool in actions and rule.tool not in (*actions_of, "web_fetch"):
+                yield f"no tool has the name `{rule.tool}`. It is an action: use `action`."
+
 
 def built_in() -> list[Rule]:
-    for_anyone, shared = ("clock", "search", "own_memory", "own_reminder"), ("knowledge_write", "agent_memory")
     return [
-        *(Rule(action=action, permission="allow") for action in for_anyone),
-        *(Rule(action=action, permission="ask") for action in shared),
-        *(Rule(action=action, roles=("owner",), permission="allow") for action in shared),
+        *(Rule(action=action, permission="allow") for action in _FOR_ANYONE),
+        *(Rule(action=action, permission="ask") for action in _FOR_OWNERS),
+        *(Rule(action=action, roles=("owner",), permission="allow") for action in _FOR_OWNERS),
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from hubbub.plugins.tools.common.located import Located
 from hubbub.plugins.tools.sandbox.paths import File
 from hubbub.plugins.tools.sandbox.patterns import Plain, Target
 from hubbub.schemas import ToolRequest, well_formed
@@ -18,7 +19,12 @@ async def targets_of(request: ToolRequest, folder: Path) -> tuple[Sequence[Targe
     texts = [well_formed(str(item)) for item in given]
     targets: Sequence[Target]
     if (tool.action or "").startswith("fs_"):
-        targets = files = [File(text) if tool.resolve else File.resolved(text, folder) for text in texts]
+        targets = files = [
+            File(text, item.absolute if isinstance(item, Located) else "")
+            if tool.resolve
+            else File.resolved(text, folder)
+            for item, text in zip(given, texts, strict=True)
+        ]
         texts = [file.path for file in files]
     elif tool.action == "cmd_exec":
         from hubbub.plugins.tools.sandbox.lines import commands

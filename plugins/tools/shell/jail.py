@@ -18,7 +18,7 @@ from hubbub.plugins.tools.common.workspace import Workspace, Workspaces
 from hubbub.plugins.tools.shell import layout
 from hubbub.plugins.tools.shell.settings import Config
 from hubbub.plugins.tools.shell.watch import Launch, watch
-from hubbub.schemas import InputError, JailResult, ToolError, Turn
+from hubbub.schemas import JailResult, ToolError, Turn
 
 _SLACK_SECONDS = 15
 
@@ -31,9 +31,7 @@ def longest_run(config: Config) -> float:
 class Bubblewrap:
     def __init__(self, config: Config, workspaces: Workspaces, instance: Instance, agent: Agent) -> None:
         self._config, self._workspaces, self._instance, self._zone = config, workspaces, instance, agent.timezone
-        self._readable = [(instance.folder / os.path.expanduser(name)).resolve() for name in config.readable]
-        if missing := [folder for folder in self._readable if not folder.exists()]:
-            raise InputError(f"plugins.{instance.name}.readable: there is no {missing[0]}.")
+        self._readable = config.readable_paths(instance)
         self._slots = trio.Semaphore(config.max_running)
         self._threads = trio.CapacityLimiter(math.inf)  # not trio's own, which the store needs
         self._program: str | None = None

@@ -52,7 +52,7 @@ async def eraser(workspaces: ShellWorkspaces) -> AsyncIterator[Erasable]:
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(config=Config)
+    return Manifest(config=Config, verify=Config.faults)
 
 
 @hookimpl

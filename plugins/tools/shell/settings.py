@@ -1,7 +1,12 @@
 """The settings of `shell`."""
 
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
 from pydantic import Field, PositiveInt
 
+from hubbub.kernel import Instance, Setup
 from hubbub.plugins.tools.common.workspace import WorkspaceSettings
 
 
@@ -15,3 +20,12 @@ class Config(WorkspaceSettings):
     max_output_bytes: PositiveInt = 10 * 2**20
     shown_output_bytes: int = Field(default=16_000, ge=100)
     max_running: PositiveInt = 4
+
+    def readable_paths(self, instance: Instance) -> list[Path]:
+        return [(instance.folder / os.path.expanduser(name)).resolve() for name in self.readable]
+
+    def faults(self, setup: Setup) -> Iterator[tuple[str, str]]:
+        yield from super().faults(setup)
+        for path in self.readable_paths(setup.instance):
+            if not os.path.exists(path):
+                yield "readable", f"there is no {path}."

@@ -204,6 +204,9 @@ def test_the_command_filters_and_exports(home):
     assert outcomes("--user", "console:owner", "--tool", "roll") == []
     assert outcomes("--until", "2020-01-01") == []
     assert re.search(r'call +ok +console:owner .* multiply  {"x": 6, "y": 7}', home.run("audit").stdout)
+    hints = home.run("audit", "--kind", "denials", "--user", "owner").stderr
+    assert "did you mean `denial`?" in hints
+    assert "did you mean `console:owner`?" in hints
     assert "is no time" in home.run("audit", "--since", "lately", code=2).stderr
 
 

@@ -265,3 +265,31 @@ async def test_a_wrong_workspace_stops_the_start(mock_clock, home, toml, fault):
     with pytest.raises(InputError, match=fault):
         async with bot_with(["files", "shell"], home, toml):
             pass
+
+
+@pytest.mark.parametrize("named", [True, False])
+async def test_a_rule_with_an_absolute_path_binds_the_file_tools(mock_clock, home, named):
+    top = home.resolve() / "docs" if named else "/chat"
+    rules = f"""[plugins.sandbox]
+    default = "allow"
+    rules = [{{ action = "/^fs_(read|delete)/", pattern = "{top}/keys/**", permission = "deny" }}]
+    """
+    async with bot_with(["files"], home, '[plugins.files]\nworkspace = "docs"' * named, rules) as bot:
+        for path in ("keys/k", "open"):
+            await use(bot, "write_file", path=path, content="tea")
+        assert "forbid" in await use(bot, "read_file", path="keys/k")
+        assert "forbid" in await use(bot, "delete_file", path=f"{top}/keys/k")
+        assert await use(bot, "read_file", path="open") == "tea"
+        found = await use(bot, "search_files", pattern="tea")
+        assert "open:1: tea" in found
+        assert "keys/k" not in found
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "value"),
+    [("files", "workspace", '"nope"'), ("shell", "workspace", '"nope"'), ("shell", "readable", '["nope"]')],
+)
+async def test_a_missing_folder_is_a_fault_of_the_config(mock_clock, home, name, key, value):
+    with pytest.raises(InputError, match=rf"plugins\.{name}\.{key}: .*nope"):
+        async with bot_with([name], home, f"[plugins.{name}]\n{key} = {value}"):
+            pass

@@ -199,6 +199,7 @@ async def test_a_merged_turn_has_shared_rights_and_everyones_restrictions(mock_c
         ('tool = "/(?!a)/"', r"rules\[0\].tool: is a bad regex: look-around"),
         ('pattern = "^git "', "stands between slashes"),
         ('chats = ["900"]', "adapter:id"),
+        ('action = "fs_read", pattern = "../repo/keys/**"', "can never match"),
         ("roles = []", "at least 1"),
     ],
 )
@@ -206,3 +207,20 @@ async def test_a_rule_that_cannot_work_is_a_config_error(mock_clock, keys, fault
     with pytest.raises(InputError, match=fault):
         async with open_bot(f'[plugins.sandbox]\nrules = [{{ {keys}, permission = "ask" }}]'):
             pass
+
+
+@pytest.mark.parametrize(
+    ("keys", "warning"),
+    [
+        ('action = "fs_raed"', "Did you mean `fs_read`?"),
+        ('action = "roll"', "It is a tool"),
+        ('tool = "cmd_exec"', "It is an action"),
+        ('action = "fs_*"', None),
+        ('action = "mcp"', None),
+        ('tool = "web_fetch"', None),
+    ],
+)
+async def test_a_rule_that_matches_no_tool_gets_a_warning(mock_clock, tools, caplog, keys, warning):
+    async with open_bot(f'[plugins.sandbox]\nrules = [{{ {keys}, permission = "deny" }}]', plugins=tools):
+        warned = [line for line in caplog.messages if "a rule does nothing" in line]
+    assert [warning in line for line in warned] == [True] * bool(warning)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
 from fnmatch import fnmatchcase
@@ -57,13 +58,15 @@ def audit(options: Options, since: str | None, until: str | None, as_csv: bool, 
             if as_csv:
                 click.echo("\ufeff".encode(), nl=False)  # or Excel takes it for the local code page
                 table.writerow(AuditEntry.__struct_fields__)
-            found = False
+            found, seen = False, {field: set[str]() for field, globs in filters.items() if globs}
             async for entry in (await app.get(Audit)).entries(start, end):
+                for field, values in seen.items():
+                    values.update(_values(entry, field))
                 if _is_wanted(entry, filters):
                     found, row = True, _row(entry, zone)
                     table.writerow(map(_cell, row.values())) if as_csv else options.show(row, _line(row))
             if not found:
-                click.echo("No entry of the audit log matches.", err=True)
+                click.echo("\n".join(["No entry of the audit log matches.", *_hints(filters, seen)]), err=True)
 
     try:
         if not run_until_stopped(show):
@@ -91,12 +94,27 @@ def _moment(text: str, zone: tzinfo, option: str, days: int = 0) -> float:
         raise click.BadParameter(problem, param_hint=option) from None
 
 
-def _is_wanted(entry: "AuditEntry", filters: dict[str, tuple[str, ...]]) -> bool:
-    def values(field: str) -> tuple[str, ...]:
-        return (entry.user, *entry.others) if field == "user" else (getattr(entry, field),)
+def _values(entry: "AuditEntry", field: str) -> tuple[str, ...]:
+    return (entry.user, *entry.others) if field == "user" else (getattr(entry, field),)
 
+
+def _hints(filters: dict[str, tuple[str, ...]], seen: dict[str, set[str]]) -> Iterator[str]:
+    """A slip, such as an id without its adapter, must not pass for a clean record."""
+    from difflib import get_close_matches
+
+    from hubbub.plugins.tools.sandbox.showing import visible
+
+    for field, values in seen.items():
+        for given in filter(None, filters[field]):
+            near = [value for value in values if value.endswith(f":{given.rpartition(':')[2]}")]
+            near = near if field in ("user", "chat") else get_close_matches(given, values, 1)
+            if near and not any(fnmatchcase(value, given) for value in values):
+                yield visible(f"--{field} {given}: did you mean `{min(near)}`?")
+
+
+def _is_wanted(entry: "AuditEntry", filters: dict[str, tuple[str, ...]]) -> bool:
     return all(
-        any(value == glob or fnmatchcase(value, glob) for glob in globs for value in values(field))
+        any(value == glob or fnmatchcase(value, glob) for glob in globs for value in _values(entry, field))
         for field, globs in filters.items()
         if globs
     )
