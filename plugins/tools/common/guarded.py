@@ -13,6 +13,8 @@ import hubbub.kernel
 from hubbub.kernel import Instance, read_text
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{(\w+)\}")
+_JSON_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^{}]*))?\}")
+_JSON_STRING = re.compile(r"""(?:["']?(?P<key>envFile|cwd)["']?\s*:\s*)?(["'])(?P<text>(?:\\.|(?!\2)[^\\\n])*)\2""")
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,29 @@ def _loaded(document: Mapping[str, Any], instance: Instance) -> Iterator[Guarded
         elif use.name == "skills":
             yield from (Guarded(place(each), placeholder="folder") for each in _strings(table.get("dirs")))
         elif use.name == "mcp":
-            yield from (Guarded(place(each), hidden=True) for each in _strings(table.get("files")))
+            for file in map(place, _strings(table.get("files"))):
+                yield Guarded(file, hidden=True)
+                yield from _named_in(file, instance)
             for server in table.get("servers", {}).values():
                 folder, words = place(server.get("cwd", ".")), _strings([server.get("command"), server.get("args")])
                 programs = [place(word, folder) for word in words]
                 yield from (Guarded(path) for path in programs if os.path.isfile(path))
+
+
+def _named_in(file: Path, instance: Instance) -> Iterator[Guarded]:
+    """The scripts and `envFile`s of an MCP JSON file: each of its strings that may name a file."""
+    project = file.parent.parent if file.parent.name in (".vscode", ".cursor") else file.parent
+    known = {**instance.env, "workspaceFolder": str(project), "userHome": "~"}
+    named = [
+        (
+            found["key"],
+            os.path.expanduser(_JSON_VARIABLE.sub(lambda match: known.get(match[1]) or match[2] or "", found["text"])),
+        )
+        for found in _JSON_STRING.finditer(read_text(file, 2**30) if file.is_file() else "")
+    ]
+    starts = [project, instance.folder, *(instance.folder / text for key, text in named if key == "cwd")]
+    for key, text in named:
+        yield from (Guarded(start / text, hidden=key == "envFile") for start in starts if os.path.isfile(start / text))
 
 
 def _strings(value: object) -> Iterator[str]:
