@@ -51,7 +51,7 @@ class OpenAIModel:
         if self._options["stream"]:
             self._options.setdefault("stream_options", {"include_usage": True})
         self._limit_field = "max_completion_tokens" if "max_completion_tokens" in self._options else "max_tokens"
-        self._max_tokens = self._options.get(self._limit_field)
+        self._max_tokens: Any = self._options.get(self._limit_field)
         for field in ("max_tokens", "max_completion_tokens"):
             self._options.pop(field, None)
         self._takes_tools = False
@@ -121,7 +121,8 @@ class OpenAIModel:
                 return response
 
     def _body(self, request: ModelRequest, formats: list[str]) -> dict[str, Any]:
-        body = {"model": self._name, "messages": [*map(message_json, request.messages)], **self._options}
+        messages = [message_json(message) for message in request.messages]
+        body: dict[str, Any] = {"model": self._name, "messages": messages, **self._options}
         if limits := [limit for limit in (self._max_tokens, request.max_tokens) if limit]:
             body[self._limit_field] = min(limits)
         if formats:

@@ -31,6 +31,7 @@ from hubbub.schemas import (
 
 MAX_DOUBTS = 20
 PROBE_SECONDS = 60
+PROBE_PAUSE_SECONDS = 3600  # after one that failed
 PROBE_WORDS = 200
 PROBE_TOOL = "confirm_tools"
 
@@ -48,6 +49,7 @@ FINDINGS = Table(NAMESPACE.name, "findings", Finding)
 class _Server:
     finding: Finding | None = None
     doubts: int = 0
+    next_probe: float = 0
     probing: trio.Lock = field(default_factory=trio.Lock)
 
 
@@ -93,7 +95,10 @@ class Discovery:
         if sign != "missing" and server.doubts < MAX_DOUBTS:
             return Usage()
         async with server.probing:
-            return await self._probe(model) if await self.takes_tools(profile) is None else Usage()
+            if await self.takes_tools(profile) is not None or self._clock.now() < server.next_probe:
+                return Usage()
+            server.next_probe = self._clock.now() + PROBE_PAUSE_SECONDS
+            return await self._probe(model)
 
     async def _probe(self, model: Model) -> Usage:
         """A tiny request with one long tool. A server that counts few tokens and makes no call has left it out."""
@@ -114,7 +119,6 @@ class Discovery:
             return Usage()
         except (ModelError, Denied, trio.TooSlowError) as error:  # the answer in hand still stands
             self._log.info("could not probe the model", extra={"model": model.profile.name, "error": error})
-            self._servers[_key(model.profile)].doubts = 0
             return Usage()
         message, counted = response.message, response.usage.prompt_tokens
         seen = bool(message.tool_calls) or PROBE_TOOL.encode() in encode(message) or counted >= PROBE_WORDS

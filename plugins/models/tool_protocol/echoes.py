@@ -13,7 +13,7 @@ MAX_PLACES = 64
 BARE_CALL = 12  # characters after the name of a call with no arguments, to tell it from a mention of the tool
 
 _NOISE = re.compile(r"""\\[nrt]|[\s\\"'`\u200b-\u200d\u2060\ufeff]""")
-_SYNTAX = re.compile(r"[{(<=\[]")
+_SYNTAX = re.compile(r"[{}()<>=\[\]]")
 
 
 def is_echo(call: ReadCall, raw: str, messages: Sequence[ModelMessage]) -> bool:

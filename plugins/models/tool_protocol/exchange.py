@@ -54,10 +54,10 @@ class Exchange:
 
     def __post_init__(self) -> None:
         self.output = None if self.request.output_schema is None else Shape(self.request.output_schema)
-        self.shown = self.tools.listed[:]
+        self.shown = self.tools.listed
         self.guided = self.mode == "json" and self.quirks.guided and not self.output
         if self.guided:
-            self.shown[:] = guided.chosen(self.shown, guided.request_in(self.request.messages))
+            self.shown = guided.chosen(self.shown, guided.request_in(self.request.messages))
         self.enveloped = self.mode == "json" and bool(self.shown)
 
     def outgoing(self) -> ModelRequest:
@@ -68,14 +68,17 @@ class Exchange:
             tools = [t.spec if t.sendable else replace(t.spec, name=self.tools.alias(t.spec.name)) for t in self.shown]
             sent = writing.aliased([*writing.instructed(messages, rule), *self.corrections], self.tools)
             return self._with(sent, tools=tuple(tools), output_schema=schema)
+        if self.guided and self.shown:
+            sent = guided.with_examples(writing.written_out(messages, writing.as_json), self.shown[0].spec)
+            schema = guided.bounded(writing.envelope(self.shown, None, guided.MAX_CALLS))
+            return self._with([*sent, *self.corrections], tools=(), output_schema=schema)
+        if self.guided and any(message.role == "tool" for message in messages):
+            return self._with([*guided.with_results(messages), *self.corrections], tools=(), output_schema=None)
         if self.enveloped:
             schema = writing.envelope(self.shown, output.constraint if output else None)
         write = writing.as_json if self.enveloped else writing.as_tags if self.shown else None
-        sent = writing.written_out(messages, write)
-        if self.guided and self.shown:
-            sent = guided.with_examples(sent, self.shown[0].spec)
-        else:
-            sent = writing.instructed(sent, writing.guide(self.mode, self.shown) if self.shown else "", rule)
+        guide = writing.guide(self.mode, self.shown) if self.shown else ""
+        sent = writing.instructed(writing.written_out(messages, write), guide, rule)
         return self._with([*sent, *self.corrections], tools=(), output_schema=schema)
 
     def without_tools(self) -> ModelRequest:
@@ -88,7 +91,7 @@ class Exchange:
         raw, reading = self._read(response)
         verdicts = [self._native(call, cut_off=cut and call is native[-1]) for call in native]
         if not native:  # or else the text only repeats them
-            verdicts = [self._written(call, raw) for call in reading.calls]
+            verdicts = [self._written(call, raw) for call in self._meant(reading.calls)]
         if self.guided:
             verdicts = list({(v.call.name, v.call.arguments, v.fault): v for v in verdicts}.values())
         if reading.text or self.output:  # asking again cannot mend these
@@ -133,6 +136,12 @@ class Exchange:
                 return raw, reading
         # The model chose to reply, so whatever looks like a call in there is not one.
         return reply, Reading(read(reply, {}, truncated=cut).text, (), False)
+
+    def _meant(self, calls: Sequence[ReadCall]) -> Sequence[ReadCall]:
+        if not self.guided:
+            return calls
+        request = guided.request_in(self.request.messages)
+        return [call for call in calls if not guided.is_invented(call.arguments, calls[0].arguments, request)]
 
     def _native(self, call: ToolCall, *, cut_off: bool) -> Verdict:
         if cut_off:

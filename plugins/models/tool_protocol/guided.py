@@ -18,8 +18,11 @@ from hubbub.plugins.models.tool_protocol.writing import Messages
 from hubbub.schemas import ModelMessage, ToolSpec
 
 MAX_REQUEST = 2000
+MAX_CALLS = 4
+MAX_ITEMS = 12
 STEM = 5
 
+_FENCE = re.compile(r"</?context\b[^<>]*+>")
 _FILLER = re.compile(
     "the|and|for|with|from|this|that|what|which|who|how|can|could|would|should|you|your|are|was|were|has|have|had"
     "|does|did|not|please|about|into|its|their|them|then|than|also|some|any|all|one|two|per|want|need|like|know"
@@ -54,10 +57,32 @@ def with_examples(messages: Messages, tool: ToolSpec) -> Messages:
     return [system, *_examples(), *history, replace(last, content=_posed(tool, last.content))]
 
 
+def with_results(messages: Messages) -> Messages:
+    """The results as bare words, since the model would copy any tags around them. It can call nothing more."""
+    results = "\n".join(_FENCE.sub("", message.content).strip() for message in messages if message.role == "tool")
+    told = ModelMessage(role="user", content=writing.prompt("results", results=results))
+    return writing.written_out([*(message for message in messages if message.role != "tool"), told], None)
+
+
+def bounded(schema: Any) -> Any:
+    """A list that the grammar does not end, such a model may fill with repeats until it is cut off."""
+    if isinstance(schema, list):
+        return [bounded(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    inner = {key: value if key == "enum" else bounded(value) for key, value in schema.items()}
+    return {"maxItems": MAX_ITEMS} | inner if schema.get("type") == "array" else inner
+
+
 def pruned(arguments: dict[str, Any], tool: ToolSpec, request: str) -> dict[str, Any]:
     """Without the optional arguments that the model filled in only because they were there."""
     required = tool.parameters.get("required", ())
     return {name: value for name, value in arguments.items() if name in required or _is_asked(name, value, request)}
+
+
+def is_invented(arguments: dict[str, Any], first: dict[str, Any], request: str) -> bool:
+    """Whether a further call is the first with values that nobody asked for."""
+    return not all(_is_said(value, request) for name, value in arguments.items() if value != first.get(name))
 
 
 def described(tool: ToolSpec) -> str:
@@ -72,12 +97,24 @@ def described(tool: ToolSpec) -> str:
 
 
 def _is_asked(name: str, value: Any, request: str) -> bool:
+    named = isinstance(value, int | float) and _stems(name) & _stems(request)
+    return bool(named) or (not isinstance(value, bool) and _is_said(value, request))
+
+
+def _is_said(value: Any, request: str) -> bool:
+    """Loosely: a word of it stands in the request, or a number's digits do, as in 0.025 for 2.5%."""
     if isinstance(value, list | dict):
-        return any(_is_asked(name, item, request) for item in (value.values() if isinstance(value, dict) else value))
-    if _stems(name) & _stems(request) and not isinstance(value, str):
+        return any(_is_said(item, request) for item in (value.values() if isinstance(value, dict) else value))
+    if isinstance(value, bool):
         return True
-    text = re.escape(str(value).removesuffix(".0"))
-    return bool(_stems(str(value)) & _stems(request) or (text and re.search(rf"(?i)\b{text}\b", request)))
+    if isinstance(value, int | float):
+        return _digits(str(value)) in map(_digits, re.findall(r"\d+(?:[.,]\d+)?", request))
+    whole = rf"(?i)(?<![a-z]){re.escape(str(value))}(?![a-z])"
+    return bool(_stems(str(value)) & _stems(request) or (value and re.search(whole, request)))
+
+
+def _digits(number: str) -> str:
+    return re.sub(r"\D", "", number).strip("0")
 
 
 def _posed(tool: ToolSpec, request: str) -> str:

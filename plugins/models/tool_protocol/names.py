@@ -25,7 +25,7 @@ def meant(written: str, names: Collection[str]) -> str | None:
     tests: tuple[Callable[[str], bool], ...] = (
         lambda name: folded(name) == bare,
         lambda name: folded(name) == last or _last_part(name) == bare,
-        lambda name: _one_slip(folded(name), bare),
+        lambda name: _one_slip(folded(name), bare) or _one_slip(folded(name), last),
     )
     for test in tests if bare else ():
         if found := [name for name in names if test(name)]:

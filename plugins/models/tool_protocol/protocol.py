@@ -15,6 +15,7 @@ from hubbub.schemas import (
     Clock,
     MalformedOutput,
     Model,
+    ModelMessage,
     ModelRequest,
     ModelResponse,
     OnDraft,
@@ -46,9 +47,7 @@ class _Line:
             return judged
         if not response.truncated:
             self.habit.learn(judged.began_in_reasoning)
-        elif self.habit.starts_in_reasoning and not (
-            judged.began_in_reasoning or any(message.provider_fields.values())
-        ):
+        elif self.habit.starts_in_reasoning and not _reasoning_ended(message, judged):
             return exchange.judge(replace(response, message=replace(message, content="")))  # all of it is reasoning
         return judged
 
@@ -116,6 +115,10 @@ class AnyModelProtocol:
             quirks = quirks_of(model.profile.model, self._config)
             self._known[key] = quirks, Habit(quirks.starts_in_reasoning)
         return self._known[key]
+
+
+def _reasoning_ended(message: ModelMessage, judged: Judged) -> bool:
+    return judged.began_in_reasoning or "</think>" in message.content or any(message.provider_fields.values())
 
 
 def _sound(verdicts: Sequence[Verdict]) -> list[ToolCall]:

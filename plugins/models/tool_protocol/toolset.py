@@ -1,6 +1,6 @@
 """The tools that a request may call, and the check of a call against them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -46,7 +46,7 @@ class Toolset(Mapping[str, ToolSpec]):
     def __init__(self, request: ModelRequest, workshop: Workshop) -> None:
         self._given = {tool.name: tool for tool in (*request.unlisted_tools, *request.tools)}
         self._workshop = workshop
-        self.listed = [workshop.prepared(tool) for tool in request.tools]
+        self.listed: Sequence[Prepared] = [workshop.prepared(tool) for tool in request.tools]
 
     def __getitem__(self, name: str) -> ToolSpec:
         return self._workshop.prepared(self._given[name]).spec

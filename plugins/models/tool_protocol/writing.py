@@ -54,10 +54,10 @@ def guide(mode: str, tools: Iterable[Prepared]) -> str:
     return prompt(mode, tools=inert("\n".join(lines)))
 
 
-def envelope(tools: Iterable[Prepared], reply: Schema | None) -> Schema:
+def envelope(tools: Iterable[Prepared], reply: Schema | None, most: int = MAX_CALLS) -> Schema:
     """What an answer in `json` mode must fit."""
     calls = [closed({"name": {"enum": [tool.spec.name]}, "arguments": tool.shape.constraint}) for tool in tools]
-    listed = {"type": "array", "items": {"anyOf": calls}, "minItems": 1, "maxItems": MAX_CALLS}
+    listed = {"type": "array", "items": {"anyOf": calls}, "minItems": 1, "maxItems": most}
     answers = [closed({"tool_calls": listed}), closed({"reply": {"type": "string"} if reply is None else reply})]
     return {"type": "object", "anyOf": answers}
 

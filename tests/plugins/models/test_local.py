@@ -16,7 +16,16 @@ import trio
 from hubbub.kernel import App
 from hubbub.plugins.models.local import plugin
 from hubbub.plugins.models.local.prompt import plain_messages
-from hubbub.schemas import HubbubError, Model, ModelMessage, ModelRequest, RequestTooLong, ToolCall, ToolSpec
+from hubbub.schemas import (
+    HubbubError,
+    Model,
+    ModelMessage,
+    ModelRequest,
+    RequestTooLong,
+    ToolCall,
+    ToolProtocol,
+    ToolSpec,
+)
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
@@ -135,6 +144,32 @@ def test_it_calls_a_tool(on_model):
     message = on_model(lambda model: model.complete(request)).message
     assert [(c.name, json.loads(c.arguments)) for c in message.tool_calls] == [("get_weather", {"city": "Paris"})]
     assert "tool_call" not in message.content
+
+
+@needs_extra
+def test_an_answer_keeps_to_a_schema_and_to_a_token_limit(on_model):
+    schema = CITY | {"additionalProperties": False}
+    asked = (user("What is the capital of France?"),)
+    response = on_model(lambda model: model.complete(ModelRequest(messages=asked, output_schema=schema)))
+    assert list(json.loads(response.message.content)) == ["city"]
+    response = on_model(lambda model: model.complete(ModelRequest(messages=asked, max_tokens=2)))
+    assert (response.truncated, response.usage.completion_tokens) == (True, 2)
+
+
+@needs_extra
+@pytest.mark.usefixtures("on_model")
+async def test_setting_a_mode_turns_tools_on_and_the_protocol_gets_a_valid_call(tmp_path):
+    path = write_config(tmp_path, model=SMALL, temperature=0, tool_calling="auto")
+    text = path.read_text().replace('["llm"]', '["llm", "tool_protocol"]')
+    path.write_text(f"{text}\n[plugins.llm.prices]\ninput = 2")
+    app = App(path)
+    async with app.running(Model, ToolProtocol):
+        model, protocol = await app.get(Model), await app.get(ToolProtocol, "a")
+        request = ModelRequest(messages=(user("What is the weather in Paris?"),), tools=(WEATHER,))
+        calls = (await protocol.complete(model, request)).message.tool_calls
+    profile = model.profile
+    assert (profile.name, profile.model, profile.tools, profile.prices.input) == ("llm", SMALL, True, 2)
+    assert (calls[0].name, json.loads(calls[0].arguments)) == ("get_weather", {"city": "Paris"})
 
 
 def test_tools_calls_and_results_are_written_out_and_text_stays_text():

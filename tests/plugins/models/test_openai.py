@@ -27,6 +27,7 @@ from hubbub.schemas import (
     ModelUnavailable,
     RequestTooLong,
     ToolSpec,
+    ToolsRefused,
     Usage,
 )
 
@@ -166,7 +167,7 @@ async def test_a_proxy_carries_the_request(server, ask):
 @pytest.mark.parametrize(
     ("settings", "problem"),
     [
-        ({"tool_calling": "text"}, "not available yet"),
+        ({"tool_calling": "xml"}, "tool_calling"),
         ({"base_url": "ftp://host"}, "base_url: should be a URL"),
         ({"base_url": "http:/host/v1"}, "base_url: should be a URL"),
         ({"base_url": "http://host:port"}, "base_url: should be a URL"),
@@ -190,11 +191,10 @@ async def test_with_no_model_the_servers_only_one_is_used(server, ask):
         await ask(model=None)
 
 
-async def test_what_the_server_objects_to_is_left_out_from_then_on(server, running, caplog):
+async def test_what_the_server_objects_to_is_left_out_from_then_on(server, running):
     objections = {
         "stream_options": "Unrecognized request argument: stream_options",
         "max_tokens": "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
-        "tools": "gemma does not support tools",
     }
     server.default = lambda r: next((error(400, why) for key, why in objections.items() if key in r.body), "ok")
     async with running(max_tokens=9, retries=0) as model:
@@ -203,9 +203,35 @@ async def test_what_the_server_objects_to_is_left_out_from_then_on(server, runni
                 nursery.start_soon(model.complete, ROLL)
         before = len(server.requests)
         await model.complete(ROLL)
-        assert not model.profile.tools
     assert [request.body["max_completion_tokens"] for request in server.requests[before:]] == [9]
-    assert caplog.text.count("refuses tools") == 1
+
+
+async def test_a_refusal_of_tools_has_its_own_error(server, ask):
+    server.script(error(400, "gemma does not support tools"))
+    with pytest.raises(ToolsRefused, match="tool_calling"):
+        await ask(request=ROLL)
+
+
+@pytest.mark.parametrize(("setting", "asked", "sent"), [(None, 5, 5), (9, 5, 5), (9, 50, 9), (None, None, None)])
+async def test_the_lower_token_limit_holds(server, ask, setting, asked, sent):
+    await ask(request=ModelRequest(messages=HI.messages, max_tokens=asked), max_tokens=setting)
+    assert server.requests[0].body.get("max_tokens") == sent
+
+
+@pytest.mark.parametrize(
+    ("objection", "next_time"),
+    [
+        ("This response_format type is unavailable now", "json_object"),
+        ("Invalid schema for response_format 'answer': 'oneOf' is not supported", "json_schema"),
+    ],
+)
+async def test_a_refused_format_is_dropped_for_good_but_a_refused_schema_once(server, running, objection, next_time):
+    server.script(error(400, objection))
+    async with running() as model:
+        for _ in range(2):
+            await model.complete(ModelRequest(messages=HI.messages, output_schema={"type": "object"}))
+    assert [r.body["response_format"]["type"] for r in server.requests] == ["json_schema", "json_object", next_time]
+    assert server.requests[0].body["response_format"]["json_schema"]["schema"] == {"type": "object"}
 
 
 @pytest.mark.parametrize(
