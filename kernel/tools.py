@@ -92,6 +92,7 @@ def tool(
     timeout_seconds: float = 60.0,
     idempotent: bool = False,
     read_only: bool = False,
+    listed: bool = True,
 ) -> Callable[[Callable[P, T]], FunctionTool[P, T]]: ...
 def tool(
     function: Callable[..., Any] | None = None,
@@ -103,6 +104,7 @@ def tool(
     timeout_seconds: float = 60.0,
     idempotent: bool = False,
     read_only: bool = False,
+    listed: bool = True,
 ) -> Any:
     """Make a tool of a function. A sync one runs in a thread; a parameter typed `Turn` gets the turn.
 
@@ -114,6 +116,7 @@ def tool(
         "timeout_seconds": timeout_seconds,
         "idempotent": idempotent or read_only,
         "read_only": read_only,
+        "listed": listed,
     }
 
     def declare(function: Callable[..., Any]) -> FunctionTool[..., Any]:

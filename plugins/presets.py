@@ -9,6 +9,7 @@ _BY_NAME = (
     "turns",
     "send_queue",
     "brain",
+    "thinking_modes",
     "tool_protocol",
     "sandbox",
     "spending",

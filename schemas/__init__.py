@@ -6,6 +6,18 @@ from hubbub.schemas.batch import ABSENT, Batch, Key, Log, Namespace, Table, Writ
 from hubbub.schemas.bus import Bus, BusRejected, BusTimeout, BusUnavailable
 from hubbub.schemas.chat import Chat, Message, Origin, Sender
 from hubbub.schemas.codec import decode, encode, well_formed
+from hubbub.schemas.cognition import (
+    Assessment,
+    Mind,
+    Perception,
+    Plan,
+    PlanStep,
+    Reflection,
+    Stance,
+    StepResult,
+    Strategy,
+    Thinking,
+)
 from hubbub.schemas.commands import CommandCall
 from hubbub.schemas.conversation import (
     Addressee,
@@ -46,6 +58,7 @@ from hubbub.schemas.model import (
     Usage,
 )
 from hubbub.schemas.phrases import Language, Phrase, language_of
+from hubbub.schemas.prompt import Block, Budget, Prompt, Round, escaped
 from hubbub.schemas.scopes import OPERATOR, Audience, Erasable, Provenance, Scope
 from hubbub.schemas.seams import MESSAGE, MODEL_CALL, SEND, TOOL_CALL, TURN, ModelCall, Seam
 from hubbub.schemas.segments import (
@@ -87,12 +100,15 @@ __all__ = [
     "AdapterStatus",
     "Addressee",
     "Advisor",
+    "Assessment",
     "Audience",
     "Audio",
     "Audit",
     "AuditEntry",
     "Batch",
+    "Block",
     "Brain",
+    "Budget",
     "Bundler",
     "Bus",
     "BusRejected",
@@ -131,6 +147,7 @@ __all__ = [
     "Merger",
     "Message",
     "MessageSettled",
+    "Mind",
     "Model",
     "ModelCall",
     "ModelError",
@@ -147,14 +164,20 @@ __all__ = [
     "OutcomeUnknown",
     "Part",
     "PartSent",
+    "Perception",
     "PhaseChanged",
     "Phrase",
+    "Plan",
+    "PlanStep",
     "Prices",
+    "Prompt",
     "Provenance",
     "Quote",
     "Receipt",
+    "Reflection",
     "ReplyPolicy",
     "RequestTooLong",
+    "Round",
     "Router",
     "Sandbox",
     "Scope",
@@ -163,15 +186,19 @@ __all__ = [
     "SendRequest",
     "Sender",
     "Stage",
+    "Stance",
     "Step",
+    "StepResult",
     "Sticker",
     "Store",
     "StoreError",
     "Stored",
+    "Strategy",
     "Suspended",
     "Table",
     "TaskResult",
     "Text",
+    "Thinking",
     "Tool",
     "ToolCall",
     "ToolError",
@@ -196,6 +223,7 @@ __all__ = [
     "Write",
     "decode",
     "encode",
+    "escaped",
     "language_of",
     "new_id",
     "plain_text",

@@ -1,6 +1,6 @@
 """Chats, senders and messages, as the plugins behind the inbox know them."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from hubbub.schemas.events import Value
 from hubbub.schemas.scopes import Audience, Provenance, Scope
@@ -56,6 +56,8 @@ class Message(Value, frozen=True, kw_only=True):
     """No fragment will follow, so it is a bundle by itself."""
     unattended: bool = False
     """Nobody is there to answer a question or give an approval."""
+    output_schema: dict[str, Any] | None = None
+    """A JSON Schema that the answer must fit."""
     agent: str = ""
     """The agent that wrote it, if one of ours did."""
     addressees: tuple[str, ...] = ()

@@ -63,6 +63,8 @@ class ModelRequest(Value, frozen=True, kw_only=True):
     """What the call is for: a `Stage`, or a plugin's own word."""
     max_tokens: int | None = None
     """A limit below the model's own."""
+    temperature: float | None = None
+    """In place of the model's own."""
 
 
 class ModelResponse(Value, frozen=True, kw_only=True):
@@ -139,7 +141,7 @@ class Model(Protocol):
     def profile(self) -> ModelProfile: ...
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
-        """Make one call. `on_text` gets each new piece of the content, and none twice.
+        """Make one call. `on_text` gets each new piece of the content, and none twice; an empty one is a sign of life.
 
         It enforces `output_schema` if it can, and leaves `unlisted_tools` alone.
         """

@@ -31,6 +31,8 @@ class Tool:
     """In place of `targets`: what a call really acts on, in the form that rules are written for."""
     permission: Literal["allow", "ask", "deny"] | None = None
     """In place of the sandbox's `default`. It is the operator's setting, never the tool's own wish."""
+    listed: bool = True
+    """If not, the model hears of it only when a plugin adds it to a prompt, or a search finds it."""
     timeout_seconds: float = 60.0
     idempotent: bool = False
     """It may run again when a crash left its outcome unknown."""

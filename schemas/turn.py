@@ -114,8 +114,12 @@ class Turn(Protocol):
         *,
         kind: str = "step",
         durable: bool = True,
+        given: str = "",
     ) -> T:
-        """The recorded result, or else run `action` and record it; with the next commit unless `durable`."""
+        """The recorded result, or else run `action` and record it; with the next commit unless `durable`.
+
+        `given` is a short digest of its input, by which a replay sees that it has changed.
+        """
 
     def effect(self, *, idempotent: bool = False) -> AbstractAsyncContextManager[None]:
         """Within a step, store that it starts to act on the world.

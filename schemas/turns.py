@@ -25,6 +25,7 @@ class Step(Value, frozen=True, kw_only=True):
     finished: bool = True
     result: msgspec.Raw = msgspec.Raw(b"null")
     usage: Usage = Usage()
+    given: str = ""
 
 
 class TurnRecord(Value, frozen=True, kw_only=True):

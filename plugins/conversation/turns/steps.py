@@ -57,13 +57,15 @@ class Steps:
         frame = _running.get(self.root)
         return frame if frame.owner is self else self.root
 
-    async def run(self, path: str, returns: type[T], action: Callable[[], Awaitable[T]], kind: str, durable: bool) -> T:
+    async def run(
+        self, path: str, returns: type[T], action: Callable[[], Awaitable[T]], kind: str, durable: bool, given: str = ""
+    ) -> T:
         ledger, clock = self._ledger, self._desk.needs.clock
         self.ahead.discard(path)
         if (known := ledger.steps.get(path)) and known.finished:
             return decode(known.result, returns)
         self._order += 1
-        begun = known or Step(path=path, kind=kind, order=self._order, started=clock.now(), finished=False)
+        begun = known or Step(path=path, kind=kind, order=self._order, started=clock.now(), finished=False, given=given)
         frame = Frame(self, begun)
         token = _running.set(frame)
         with self._desk.shift.finishing() if durable else nullcontext():

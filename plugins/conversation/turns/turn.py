@@ -120,9 +120,10 @@ class RunningTurn:
         *,
         kind: str = "step",
         durable: bool = True,
+        given: str = "",
     ) -> T:
         action = partial(self._use_tool, action) if kind == "tool" else action
-        return await self.steps.run(self.steps.current.path_of(name), returns, action, kind, durable)
+        return await self.steps.run(self.steps.current.path_of(name), returns, action, kind, durable, given)
 
     async def _use_tool(self, action: Callable[[], Awaitable[T]]) -> T:
         if not self.used_tools and self._needs.config.pre_reply_seconds and not self.messages[-1].standalone:

@@ -85,7 +85,7 @@ class Engine:
             max_tokens=min(request.max_tokens or self._setup.max_tokens, self._setup.max_tokens),
             grammar=grammar,
             grammar_type="json_schema" if grammar else None,
-            temperature=self._setup.temperature,
+            temperature=self._setup.temperature if request.temperature is None else request.temperature,
             tool_schemas=[json.dumps(tool_json(tool)) for tool in tools] or None,
             tool_choice=mistralrs.ToolChoice.Auto if tools else None,
         )

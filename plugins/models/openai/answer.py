@@ -47,6 +47,11 @@ class Answer:
     def started(self) -> bool:
         return bool(self._start)
 
+    def signal_life(self) -> None:
+        """Reasoning and tool arguments are progress too, though nobody sees them."""
+        if self._on_text:
+            self._on_text("")
+
     def feed(self, data: bytes) -> None:
         if not self._start:
             data = data.lstrip(_PADDING)

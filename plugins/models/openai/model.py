@@ -54,7 +54,7 @@ class OpenAIModel:
         self._max_tokens: Any = self._options.get(self._limit_field)
         for field in ("max_tokens", "max_completion_tokens"):
             self._options.pop(field, None)
-        self._takes_tools = False
+        self._takes_tools, self._takes_temperature = False, True
         self._formats = ["json_schema", "json_object"]  # of `response_format`, until the server refuses them
         self.profile = ModelProfile(
             context_tokens=config.context_tokens,
@@ -125,6 +125,8 @@ class OpenAIModel:
         body: dict[str, Any] = {"model": self._name, "messages": messages, **self._options}
         if limits := [limit for limit in (self._max_tokens, request.max_tokens) if limit]:
             body[self._limit_field] = min(limits)
+        if request.temperature is not None and self._takes_temperature:
+            body["temperature"] = request.temperature
         if formats:
             body["response_format"] = {"type": formats[0]}
             if formats[0] == "json_schema":
@@ -141,6 +143,8 @@ class OpenAIModel:
             self._options.pop("stream_options", None)
         elif "max_tokens" in sent and refusal.objects_to("max_completion_tokens"):
             self._limit_field = "max_completion_tokens"
+        elif sent.get("temperature") != self._options.get("temperature") and refusal.objects_to("temperature"):
+            self._takes_temperature = False  # as with reasoning models, which have one fixed value
         elif formats and refusal.objects_to("response_format", "response format", "schema", "json_object", "grammar"):
             refused = formats.pop(0)
             if refusal.objects_to(*_NOT_AT_ALL) and not refusal.objects_to("invalid schema"):
@@ -188,6 +192,7 @@ class OpenAIModel:
                         before = answer.progress
                         answer.feed(piece)
                         if answer.progress != before:
+                            answer.signal_life()
                             scope.relative_deadline = min(patience, TAIL_SECONDS) if answer.finished else patience
         except (trio.TooSlowError, httpx2.RequestError):
             if not answer.finished:

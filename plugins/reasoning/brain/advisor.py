@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import trio
 
 from hubbub.kernel import Instance
-from hubbub.plugins.reasoning.brain.prompt import fenced, template, transcript
+from hubbub.plugins.reasoning.brain.prompt import template, transcript
 from hubbub.schemas import (
     Advisor,
+    Block,
     HubbubError,
     Inference,
     Message,
@@ -33,7 +34,7 @@ class ModelAdvisor(Advisor):
         seconds: float = 5,
     ) -> str | None:
         shown = {"earlier messages": after, "new messages": about}
-        blocks = [fenced(source, transcript(messages)) for source, messages in shown.items() if messages]
+        blocks = [Block(source, transcript(messages)).fenced() for source, messages in shown.items() if messages]
         task = template("advisor").format(question=question, options=", ".join(options))
         request = ModelRequest(
             messages=(

@@ -1,21 +1,26 @@
 """One model call, through an outage if need be."""
 
 import itertools
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from zlib import crc32
 
 from msgspec.structs import replace
 
 from hubbub.kernel import Instance, backoff, redact
+from hubbub.plugins.reasoning.brain.limits import Stalled
 from hubbub.schemas import (
     Clock,
     Inference,
+    MalformedOutput,
     ModelError,
     ModelRequest,
     ModelResponse,
     ModelUnavailable,
     Phrase,
     RequestTooLong,
+    Stance,
     Turn,
     Value,
 )
@@ -29,6 +34,12 @@ FAILURE_NOTICE = Phrase(
     "I can't use my model. My operator will find the reason in the log.", "模型暂时用不了，管理员可以在日志里看到原因。"
 )
 FAILURE_QUIET_SECONDS = 300
+_FAILURES = {
+    ModelUnavailable: "model_unavailable",
+    RequestTooLong: "request_too_long",
+    MalformedOutput: "malformed_output",
+    Stalled: "heartbeat_timeout",
+}
 
 
 class Attempt(Value, frozen=True, kw_only=True):
@@ -36,10 +47,13 @@ class Attempt(Value, frozen=True, kw_only=True):
 
     response: ModelResponse | None = None
     failure: str = ""
-    """`model_unavailable`, `request_too_long` or `model_error`."""
+    """`model_unavailable`, `request_too_long`, `malformed_output`, `heartbeat_timeout` or `model_error`."""
     error: str = ""
     retry_after: float = 0.0
     failed_at: float = 0.0
+    stage: str = ""
+    modes: Mapping[str, float] | None = None
+    temperature: float | None = None
 
 
 @dataclass
@@ -48,13 +62,12 @@ class Caller:
     inference: Inference
     clock: Clock
 
-    async def call(self, turn: Turn, request: ModelRequest) -> Attempt:
+    async def call(self, turn: Turn, request: ModelRequest, stance: Stance | None) -> Attempt:
         """Suspends the turn while the model is away. A failure that it returns is final."""
         patience, since = self.inference.profile(request.stage).outage_seconds, None
+        act = partial(self._attempt, turn, request, stance)
         for failures in itertools.count(1):
-            attempt = await turn.step(
-                "model", Attempt, partial(self._attempt, turn, request), kind="model", durable=False
-            )
+            attempt = await turn.step("model", Attempt, act, kind="model", durable=False, given=digest(request))
             if attempt.failure != "model_unavailable":
                 break
             since = attempt.failed_at if since is None else since
@@ -70,20 +83,30 @@ class Caller:
             await turn.notify("model", FAILURE_NOTICE, FAILURE_QUIET_SECONDS)
         return attempt
 
-    async def _attempt(self, turn: Turn, request: ModelRequest) -> Attempt:
+    async def _attempt(self, turn: Turn, request: ModelRequest, stance: Stance | None) -> Attempt:
         def draft(text: str, tentative: bool) -> None:
             turn.draft(text, tentative=tentative)
 
         turn.enter("model")
+        shown = turn.streams and request.stage == "reply" and request.output_schema is None
+        attempt = Attempt(
+            stage=request.stage, modes=stance.weights if stance else None, temperature=request.temperature
+        )
         try:
-            return Attempt(
-                response=await self.inference.complete(request, turn=turn, on_draft=draft if turn.streams else None)
+            return replace(
+                attempt, response=await self.inference.complete(request, turn=turn, on_draft=draft if shown else None)
             )
         except ModelError as error:
-            attempt = Attempt(failure="model_error", error=redact(str(error)), failed_at=self.clock.now())
-            if isinstance(error, RequestTooLong):
-                return replace(attempt, failure="request_too_long")
+            failure = next((word for kind, word in _FAILURES.items() if isinstance(error, kind)), "model_error")
+            attempt = replace(attempt, failure=failure, error=redact(str(error)), failed_at=self.clock.now())
             if isinstance(error, ModelUnavailable):
                 self.instance.log.warning("the model is unavailable", extra={"turn": turn.id, "error": error})
-                return replace(attempt, failure="model_unavailable", retry_after=error.retry_after)
+                return replace(attempt, retry_after=error.retry_after)
             return attempt
+
+
+def digest(request: ModelRequest) -> str:
+    """A word for each message: the first letter of its role, and a checksum. The prompt itself is never stored."""
+    return " ".join(
+        f"{message.role[0]}{crc32(message.content.encode(errors='replace')):08x}" for message in request.messages
+    )

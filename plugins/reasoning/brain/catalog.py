@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from hubbub.kernel import Extensions
-from hubbub.plugins.reasoning.brain import window
 from hubbub.plugins.reasoning.brain.relevance import ranked
-from hubbub.schemas import Message, Sandbox, Tool, ToolSource, ToolSpec, Turn
+from hubbub.schemas import Message, Round, Sandbox, Tool, ToolSource, ToolSpec, Turn, encode
 
 FOUND = 5
 SEARCH = ToolSpec(
@@ -32,7 +31,10 @@ class Catalog:
         return tools
 
     async def offered(self, messages: Sequence[Message]) -> Sequence[Tool]:
-        return self.sandbox.offered(list((await self.all()).values()), messages) if self.sandbox else ()
+        tools = [
+            tool for tool in (await self.all()).values() if tool.action != "ask_user" or not messages[-1].unattended
+        ]
+        return self.sandbox.offered(tools, messages) if self.sandbox else ()
 
     @property
     def search(self) -> Tool:
@@ -50,18 +52,17 @@ def _query(arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {"query": query}
 
 
-def shortlist(
-    specs: Sequence[ToolSpec], text: str, rounds: Sequence[window.Round], most: int, tokens: int
-) -> Sequence[ToolSpec]:
+def shortlist(tools: Sequence[Tool], text: str, rounds: Sequence[Round], most: int, tokens: int) -> list[ToolSpec]:
     """All, if they are few. Else those that the turn has found or used, then the relevant ones, and the search."""
-    if len(specs) <= most and window.tools_cost(specs) <= tokens:
+    met = [name for past in reversed(rounds) for name in _met_in(past)]
+    specs = [tool.spec for tool in tools if tool.listed or tool.spec.name in met]
+    if len(specs) <= most and _cost(specs) <= tokens:
         return specs
     by_name = {spec.name: spec for spec in specs}
-    known = [by_name[name] for messages in reversed(rounds) for name in _met_in(messages) if name in by_name]
     chosen: set[str] = set()
-    tokens -= window.tools_cost([SEARCH])
-    for spec in (*known, *ranked(specs, text), *specs[:FOUND]):
-        cost = window.tools_cost([spec])
+    tokens -= _cost([SEARCH])
+    for spec in (*(by_name[name] for name in met if name in by_name), *ranked(specs, text), *specs[:FOUND]):
+        cost = _cost([spec])
         if spec.name not in chosen and len(chosen) < max(most - 1, 1) and (cost <= tokens or not chosen):
             chosen.add(spec.name)
             tokens -= cost
@@ -69,7 +70,11 @@ def shortlist(
     return listed if len(listed) == len(specs) or SEARCH.name in chosen else [*listed, SEARCH]
 
 
-def _met_in(messages: window.Round) -> list[str]:
-    calls = messages[0].tool_calls
-    found = (result.content for call, result in zip(calls, messages[1:], strict=True) if call.name == SEARCH.name)
+def _cost(specs: Sequence[ToolSpec]) -> int:
+    return len(encode(specs)) // 3 + 12 * len(specs)
+
+
+def _met_in(past: Round) -> list[str]:
+    calls = past.message.tool_calls
+    found = (result for call, result in zip(calls, past.results, strict=True) if call.name == SEARCH.name)
     return [*(line.partition(":")[0] for text in found for line in text.splitlines()), *(call.name for call in calls)]

@@ -3,8 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import trio
+
 from hubbub.kernel import Extensions, Setup
+from hubbub.plugins.reasoning.brain.limits import Stalled
 from hubbub.plugins.reasoning.brain.native import NativeProtocol
+from hubbub.plugins.reasoning.brain.settings import Config
 from hubbub.schemas import (
     MODEL_CALL,
     Clock,
@@ -30,20 +34,30 @@ class _Watched:
     extensions: Extensions
     turn: Turn | None
     messages: Sequence[Message]
+    patience: float
 
     @property
     def profile(self) -> ModelProfile:
         return self.model.profile
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
+        def alive(piece: str) -> None:
+            heartbeat.relative_deadline = self.patience
+            if piece and on_text:
+                on_text(piece)
+
         async def send(call: ModelCall) -> ModelResponse:
-            response = await self.model.complete(call.request, on_text)
+            alive("")
+            response = await self.model.complete(call.request, alive)
             if self.turn:
                 self.turn.spend(response.usage)
             return response
 
         call = ModelCall(turn=self.turn, request=request, messages=self.messages, model=self.profile)
-        return await self.extensions.through(MODEL_CALL, call, send)
+        with trio.move_on_after(self.patience) as heartbeat:
+            return await self.extensions.through(MODEL_CALL, call, send)
+        remedy = "If it is that slow, raise the brain's `heartbeat_timeout_seconds`."
+        raise Stalled(f"`{self.profile.name}` gave no sign of life for {self.patience:g} s. {remedy}")
 
 
 class RoutedInference(Inference):
@@ -54,7 +68,9 @@ class RoutedInference(Inference):
         protocol: ToolProtocol | None,
         extensions: Extensions,
         clock: Clock,
+        config: Config,
     ) -> None:
+        self._patience = config.heartbeat_timeout_seconds
         self._models, self._router, self._extensions = models, router, extensions
         self._protocol = protocol or NativeProtocol(clock)
 
@@ -70,13 +86,13 @@ class RoutedInference(Inference):
         on_draft: OnDraft | None = None,
     ) -> ModelResponse:
         async def call(model: Model) -> ModelResponse:
-            watched = _Watched(model, self._extensions, turn, turn.messages if turn else messages)
+            watched = _Watched(model, self._extensions, turn, turn.messages if turn else messages, self._patience)
             return await self._protocol.complete(watched, request, on_draft)
 
         return await (self._router.route(request.stage, call) if self._router else call(self._models[0]))
 
 
-def check_models(_: object, setup: Setup) -> Iterator[tuple[str, str]]:
+def check_models(setup: Setup) -> Iterator[tuple[str, str]]:
     models = [f"`{name}`" for name, kinds in setup.services.items() if Model in kinds]
     if not models:
         yield "", "`brain` needs a model, and none of this agent's plugins provides one. Add one: see docs/models.md."

@@ -1,4 +1,4 @@
-"""Running one round's calls side by side, but in the model's order where they touch the same thing."""
+"""Running tool calls or a plan's steps side by side, but in order where one depends on another."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -35,16 +35,18 @@ class Footprint:
         return (self.writes or other.writes) and not self.things.isdisjoint(other.things)
 
 
-async def side_by_side(jobs: Sequence[tuple[Footprint, Callable[[], Awaitable[T]]]], most: int) -> list[T]:
-    """A job that suspends holds up those that clash with it. The rest finish first, so that none is left in doubt."""
+async def side_by_side(jobs: Sequence[tuple[Sequence[int], Callable[[], Awaitable[T]]]], most: int) -> list[T]:
+    """Run each job once the earlier ones that it names have ended.
+
+    A job that suspends or raises holds up only those. The rest finish first, so that none is left in doubt.
+    """
     if len(jobs) == 1:
         return [await jobs[0][1]()]
     results: dict[int, T] = {}
-    stops: list[BaseException] = []
+    stops: dict[int, BaseException] = {}
     over, limiter = [trio.Event() for _ in jobs], trio.CapacityLimiter(most)
 
-    async def run(index: int, footprint: Footprint, job: Callable[[], Awaitable[T]]) -> None:
-        before = [earlier for earlier in range(index) if footprint.clashes(jobs[earlier][0])]
+    async def run(index: int, before: Sequence[int], job: Callable[[], Awaitable[T]]) -> None:
         for earlier in before:
             await over[earlier].wait()
         try:
@@ -52,16 +54,16 @@ async def side_by_side(jobs: Sequence[tuple[Footprint, Callable[[], Awaitable[T]
                 async with limiter:
                     results[index] = await job()
         except (Suspended, Exception) as stop:
-            stops.append(stop)
+            stops[index] = stop
         except BaseExceptionGroup as group:  # a suspension from a nursery in a tool
             if group.split(Suspended)[1]:
                 raise
-            stops.append(group)
+            stops[index] = group
         over[index].set()
 
     async with trio.open_nursery() as nursery:
-        for index, (footprint, job) in enumerate(jobs):
-            nursery.start_soon(run, index, footprint, job)
+        for index, (before, job) in enumerate(jobs):
+            nursery.start_soon(run, index, before, job)
     if stops:
-        raise next((stop for stop in stops if isinstance(stop, Exception)), stops[0])
+        raise stops[min(stops, key=lambda index: (not isinstance(stops[index], Exception), index))]
     return [results[index] for index in range(len(jobs))]

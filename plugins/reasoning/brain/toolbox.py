@@ -16,7 +16,6 @@ from hubbub.plugins.reasoning.brain.catalog import FOUND, SEARCH, Catalog
 from hubbub.plugins.reasoning.brain.parallel import Footprint, side_by_side
 from hubbub.plugins.reasoning.brain.relevance import ranked
 from hubbub.plugins.reasoning.brain.settings import Config
-from hubbub.plugins.reasoning.brain.window import cut
 from hubbub.schemas import (
     TOOL_CALL,
     Conflict,
@@ -36,7 +35,7 @@ from hubbub.schemas import (
     well_formed,
 )
 
-MAX_RESULT_TOKENS = 300_000  # of what is stored; the window takes less
+MAX_RESULT_CHARACTERS = 1_000_000  # of what is stored; the window takes less
 _OF_THE_ARGUMENTS = ValueError, TypeError, LookupError, ArithmeticError, FileNotFoundError, PermissionError
 
 
@@ -62,9 +61,13 @@ class GuardedToolbox(Toolbox):
 
     async def use(self, turn: Turn, calls: Sequence[ToolCall]) -> Sequence[ToolResult]:
         tools, most = {SEARCH.name: self.catalog.search, **await self.catalog.all()}, self.config.max_calls_per_round
+        prints = [_footprint(tools.get(call.name), call) for call in calls[:most]]
         jobs = [
-            (_footprint(tools.get(call.name), call), partial(self._step, turn, number, tools.get(call.name), call))
-            for number, call in enumerate(calls[:most], 1)
+            (
+                [earlier for earlier in range(index) if prints[earlier].clashes(prints[index])],
+                partial(self._step, turn, index + 1, tools.get(call.name), call),
+            )
+            for index, call in enumerate(calls[:most])
         ]
         results = await side_by_side(jobs, self.config.max_parallel_tools)
         return results + [_error(f"Not run: make at most {most} calls at a time.")] * len(calls[most:])
@@ -73,12 +76,13 @@ class GuardedToolbox(Toolbox):
         async def act() -> ToolUse:
             turn.enter("tool", f"{call.name} {call.arguments[:200]}")
             result = await (self._result(turn, tool, call) if tool else self._no_such_tool(turn, call.name))
-            result = ToolResult(content=cut(well_formed(result.content), MAX_RESULT_TOKENS), status=result.status)
+            result = ToolResult(content=_storable(result.content), status=result.status)
             turn.enter("tool_result", f"{result.status}: {result.content[:200]}")
             return ToolUse(name=call.name, arguments=call.arguments, result=result)
 
         # Calls begin in any order, so each has a name of its own.
-        return (await turn.step(f"tool {number}" if number > 1 else "tool", ToolUse, act, kind="tool")).result
+        name, given = f"tool {number}" if number > 1 else "tool", f"{call.name} {call.arguments}"
+        return (await turn.step(name, ToolUse, act, kind="tool", given=given)).result
 
     async def _no_such_tool(self, turn: Turn, name: str) -> ToolResult:
         specs = [tool.spec for tool in await self.offered(turn.messages)]
@@ -165,6 +169,13 @@ def parse_arguments(text: str) -> dict[str, object]:
     if not isinstance(arguments, dict):
         raise ValueError("they must be a JSON object")
     return arguments
+
+
+def _storable(text: str) -> str:
+    excess = len(text) - MAX_RESULT_CHARACTERS
+    return well_formed(
+        f"{text[:MAX_RESULT_CHARACTERS]}\n[{excess} more characters were not kept]" if excess > 0 else text
+    )
 
 
 def _error(text: str) -> ToolResult:

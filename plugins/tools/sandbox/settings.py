@@ -13,7 +13,7 @@ Permission = Literal["allow", "ask", "deny"]
 
 CHAT_KINDS = ("private", "group")
 
-_FOR_ANYONE = ("clock", "search", "own_memory", "own_reminder")
+_FOR_ANYONE = ("clock", "ask_user", "search", "own_memory", "own_reminder")
 _FOR_OWNERS = ("knowledge_write", "agent_memory")
 _BY_DEFAULT = ("fs_read", "fs_write", "fs_delete", "cmd_exec", "code_exec", "web_fetch", "skill_exec", "mcp")
 

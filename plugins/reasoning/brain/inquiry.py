@@ -1,0 +1,113 @@
+"""One task's questions to the model: each is composed, given a stance, fitted and made a step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from hubbub.kernel import Instance
+from hubbub.plugins.reasoning.brain.calls import Caller
+from hubbub.plugins.reasoning.brain.catalog import Catalog, shortlist
+from hubbub.plugins.reasoning.brain.limits import Halt, Heartbeat
+from hubbub.plugins.reasoning.brain.prompt import said
+from hubbub.plugins.reasoning.brain.settings import Config
+from hubbub.schemas import (
+    Block,
+    Budget,
+    Inference,
+    ModelResponse,
+    Perception,
+    Prompt,
+    Round,
+    Thinking,
+    Tool,
+    Toolbox,
+    ToolSpec,
+    Turn,
+)
+
+MAX_REFUSALS = 3
+
+
+@dataclass(frozen=True)
+class Faculties:
+    config: Config
+    instance: Instance
+    inference: Inference
+    caller: Caller
+    toolbox: Toolbox
+    catalog: Catalog
+    budget: Budget | None
+    thinking: Thinking | None
+
+
+@dataclass
+class Inquiry:
+    """A plan's step works on a copy, so that what it learns of the window does not depend on another's timing."""
+
+    faculties: Faculties
+    turn: Turn
+    heartbeat: Heartbeat
+    prompt: Prompt
+    perception: Perception | None = None
+    refusals: int = 0
+
+    async def listen(self) -> bool:
+        """Whether the sender has added something."""
+        if added := await self.turn.listen():
+            self.prompt = replace(self.prompt, question=f"{self.prompt.question}\n{said(added)}")
+        return bool(added)
+
+    async def tools(self, stage: str) -> Sequence[Tool]:
+        """Asked anew for each call, since a task may install a skill."""
+        if not self.faculties.inference.profile(stage).tools:
+            return ()
+        with self.heartbeat.rest():
+            return await self.faculties.toolbox.offered(self.turn.messages)
+
+    def shortlist(
+        self, stage: str, tools: Sequence[Tool], topic: str = "", rounds: Sequence[Round] = (), spare: int = 0
+    ) -> list[ToolSpec]:
+        profile, prompt = self.faculties.inference.profile(stage), self.prompt
+        lately = (message.content[:500] for exchange in prompt.history[-1:] for message in exchange)
+        text = "\n".join([topic[:500], prompt.question[-1000:], *lately])
+        room = (profile.context_tokens - profile.answer_tokens) >> (1 + self.refusals)
+        return shortlist(tools, text, rounds, self.faculties.config.max_tools - spare, room)
+
+    async def ask(
+        self,
+        stage: str,
+        *,
+        task: str = "",
+        findings: Sequence[Block] = (),
+        rounds: Sequence[Round] = (),
+        tools: Sequence[ToolSpec] = (),
+        unlisted: Sequence[ToolSpec] = (),
+        schema: dict[str, Any] | None = None,
+    ) -> ModelResponse:
+        """Raises `Halt` if the model gives no answer."""
+        own, turn = self.faculties, self.turn
+        stance = own.thinking.stance(stage, self.prompt.question, self.perception) if own.thinking else None
+        whole = replace(
+            self.prompt,
+            task="\n".join(filter(None, [stance.guidance if stance else "", task])),
+            findings=(*self.prompt.findings, *findings),
+            rounds=tuple(rounds),
+            tools=tuple(tools),
+            unlisted_tools=tuple(unlisted),
+        )
+        while True:
+            prompt = (
+                await own.budget.fit(turn, whole, own.inference.profile(stage), self.refusals) if own.budget else whole
+            )
+            request = replace(
+                prompt.request(), stage=stage, output_schema=schema, temperature=stance.temperature if stance else None
+            )
+            with self.heartbeat.rest():
+                attempt = await own.caller.call(turn, request, stance)
+            if attempt.response:
+                return attempt.response
+            if attempt.failure != "request_too_long" or not own.budget or self.refusals == MAX_REFUSALS:
+                raise Halt(attempt.failure, attempt.error)
+            self.refusals += 1

@@ -1,0 +1,201 @@
+"""The five phases of one task: PERCEIVE, ASSESS, PLAN, EXECUTE and REFLECT."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from hubbub.plugins.reasoning.brain.inquiry import Inquiry
+from hubbub.plugins.reasoning.brain.lessons import Lessons
+from hubbub.plugins.reasoning.brain.limits import OF_A_LOOP, Halt
+from hubbub.plugins.reasoning.brain.loop import Loop
+from hubbub.plugins.reasoning.brain.plans import as_block, in_order, run_steps
+from hubbub.plugins.reasoning.brain.prompt import template
+from hubbub.plugins.reasoning.brain.shapes import schema_of
+from hubbub.schemas import (
+    Assessment,
+    Block,
+    ModelResponse,
+    Outcome,
+    Perception,
+    Plan,
+    PlanStep,
+    Reflection,
+    StepResult,
+    ToolSpec,
+    decode,
+    encode,
+)
+
+R = TypeVar("R", Perception, Assessment, Plan, Reflection)
+
+ESCALATE = ToolSpec(
+    name="plan_task",
+    description="Switch to careful planning. Only for a hard task with several dependent steps.",
+    parameters={"type": "object", "properties": {}},
+)
+_KINDS = {"perceive": "perception", "assess": "assessment", "plan": "plan", "reflect": "reflection"}
+
+
+class TaskMind:
+    def __init__(self, inquiry: Inquiry, lessons: Lessons) -> None:
+        self.turn, self._inquiry, self._lessons = inquiry.turn, inquiry, lessons
+        self._config = inquiry.faculties.config
+        self._thoughts: dict[str, Block] = {}  # each phase's latest result
+        self._results: list[StepResult] = []
+        self._before: list[Block] = []  # what tools gave before the task escalated
+        self._gains: list[list[Block]] = []
+        self._replans = 0
+
+    @property
+    def gains(self) -> list[Block]:
+        """What has been achieved so far."""
+        return [gain for gains in self._gains for gain in gains]
+
+    async def respond(self, *, may_escalate: bool = False) -> Outcome:
+        loop = Loop(
+            self._inquiry, "reply", findings=self._known(), way_out=ESCALATE if may_escalate else None, listens=True
+        )
+        self._gains.append(loop.gains)
+        if response := await loop.run():
+            return _outcome(response)
+        self._before += [Block("tool, already run", f"{gain.source}: {gain.text}") for gain in loop.gains]
+        return await self.cycle()
+
+    async def cycle(self) -> Outcome:
+        if not self._inquiry.perception:
+            await self.perceive()
+        await self.assess()
+        while True:
+            results = await self.execute(await self.plan())
+            reflection = await self.reflect()
+            if not reflection.replan:
+                break
+            if self._replans == self._config.max_replans:
+                raise Halt("max_replans")
+            self._replans += 1
+        if not reflection.goal_met and (limit := next((r.failure for r in results if r.failure in OF_A_LOOP), None)):
+            raise Halt(limit)
+        return await self.answer()
+
+    async def perceive(self) -> Perception:
+        text = " ".join(message.text for message in self.turn.messages)[:300]
+        assumed = Perception(request=text, intent="", complexity="simple", needs_tools=True, assumed=True)
+        self._inquiry.perception = await self._phase("perceive", "perceive", assumed)
+        return self._inquiry.perception
+
+    async def assess(self) -> Assessment:
+        return await self._phase("assess", "assess", Assessment(assumed=True), await self._tools())
+
+    async def plan(self) -> Plan:
+        whole = Plan(steps=(PlanStep(id="1", goal="Do what the request asks."),), assumed=True)
+
+        async def runnable(plan: Plan) -> Plan:
+            return replace(plan, steps=steps) if (steps := in_order(plan.steps, self._done())) else whole
+
+        lessons = await self.turn.step(
+            "lessons", list[str], lambda: self._lessons.recall(self.turn), kind="recall", durable=False
+        )
+        extra = [*await self._tools(), Block("lessons from earlier tasks", "\n".join(lessons))]
+        return await self._phase("plan", "replan" if self._results else "plan", whole, extra, runnable)
+
+    async def execute(self, plan: Plan) -> Sequence[StepResult]:
+        steps, finished = in_order(plan.steps, self._done()), list[StepResult]()
+        while True:
+            shared = [*self._before, *filter(None, [self._thoughts.get("perceive")])]
+            results = await run_steps(self._inquiry, steps, self._done(), shared, self._gains)
+            self._results += results
+            finished += [result for result in results if not result.failure]
+            failed = [result for result in results if result.failure]
+            if not failed or self._replans == self._config.max_replans or not (steps := await self._patch(finished)):
+                return [*finished, *failed]
+            self._replans += 1
+
+    async def reflect(self) -> Reflection:
+        async def keep(reflection: Reflection) -> Reflection:
+            await self._lessons.keep(self.turn, reflection.lessons)
+            return reflection
+
+        met = bool(self._results) and not self._results[-1].failure
+        return await self._phase(
+            "reflect", "reflect", Reflection(goal_met=met, credible=False, replan=False, assumed=True), then=keep
+        )
+
+    async def answer(self) -> Outcome:
+        self.turn.enter("answer")
+        while True:
+            response = await self._inquiry.ask("reply", task=template("answer"), findings=self._known())
+            if not await self._inquiry.listen():
+                break
+        if not response.message.content and not (done := self._done()):
+            raise Halt("empty_answer", "the model gave no final answer")
+        return (
+            _outcome(response) if response.message.content else Outcome(text="\n".join(r.output for r in done.values()))
+        )
+
+    async def _patch(self, finished: Sequence[StepResult]) -> tuple[PlanStep, ...]:
+        """The steps that take the place of those that failed or could not run. The record has the whole plan."""
+        kept = tuple(PlanStep(id=result.id, goal=result.goal) for result in finished)
+        same = {(step.id, step.goal) for step in kept}
+
+        async def joined() -> Plan:
+            return Plan(steps=(*kept, *new))
+
+        patch = await self._phase("plan", "patch", Plan(steps=(), assumed=True), await self._tools(), kind="patch")
+        if new := in_order([step for step in patch.steps if (step.id, step.goal) not in same], self._done()):
+            await self.turn.step("patched", Plan, joined, kind="plan", durable=False)
+        return new
+
+    async def _phase(
+        self,
+        stage: str,
+        name: str,
+        assumed: R,
+        extra: Sequence[Block] = (),
+        then: Callable[[R], Awaitable[R]] | None = None,
+        kind: str = "",
+    ) -> R:
+        """One structured call. A model that cannot give the result does not end the task."""
+        shape, findings = type(assumed), [*extra, *self._known()]
+
+        async def think() -> R:
+            self.turn.enter(stage)
+            try:
+                response = await self._inquiry.ask(
+                    stage, task=template(name), findings=findings, schema=schema_of(shape)
+                )
+                result = replace(decode(response.message.content.encode(), shape), assumed=False)
+            except ValueError:
+                result = assumed
+            except Halt as halt:
+                if halt.reason != "malformed_output":
+                    raise
+                result = assumed
+            return await then(result) if then else result
+
+        await self._inquiry.listen()
+        result = await self.turn.step(name, shape, think, kind=kind or _KINDS[stage])
+        if not result.assumed:
+            self._thoughts[kind or stage] = Block(
+                kind or _KINDS[stage], encode(result).decode().replace('"assumed":false,', "")
+            )
+        return result
+
+    async def _tools(self) -> list[Block]:
+        """Named once and recorded, since the task itself may add some."""
+
+        async def name_them() -> str:
+            specs = self._inquiry.shortlist("execute", await self._inquiry.tools("execute"))
+            return "\n".join(f"{spec.name}: {' '.join(spec.description.split())[:120]}" for spec in specs) or "None."
+
+        return [Block("tools", await self.turn.step("tools", str, name_them, kind="recall", durable=False))]
+
+    def _known(self) -> list[Block]:
+        return [*self._before, *self._thoughts.values(), *map(as_block, self._results)]
+
+    def _done(self) -> dict[str, StepResult]:
+        return {result.id: result for result in self._results if not result.failure}
+
+
+def _outcome(response: ModelResponse) -> Outcome:
+    return Outcome(text=response.message.content, reason="length" if response.truncated else "completed")

@@ -1,0 +1,92 @@
+"""Making a model's plan runnable, and running it."""
+
+import dataclasses
+import re
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from hubbub.plugins.reasoning.brain.inquiry import Inquiry
+from hubbub.plugins.reasoning.brain.limits import OF_A_LOOP, Halt
+from hubbub.plugins.reasoning.brain.loop import Loop
+from hubbub.plugins.reasoning.brain.parallel import side_by_side
+from hubbub.plugins.reasoning.brain.prompt import template
+from hubbub.schemas import Block, PlanStep, StepResult
+
+_FAILED = re.compile(r"\W*FAILED\b\W*")
+
+
+def in_order(steps: Sequence[PlanStep], done: Collection[str] = ()) -> tuple[PlanStep, ...]:
+    """Each step after those that it needs, with an id of its own. A need that is unknown or circular is dropped."""
+    left: dict[str, PlanStep] = {}
+    for step in (step for step in steps if step.goal.strip()):
+        name = step.id.strip()[:40] or "step"
+        while name in left:
+            name += "+"
+        left[name] = replace(step, id=name)
+    ordered: dict[str, PlanStep] = {}
+    while left:
+        ready = (
+            step for step in left.values() if not any(need in left and need != step.id for need in step.depends_on)
+        )
+        step = left.pop(next(ready, next(iter(left.values()))).id)
+        needs = (
+            need for need in dict.fromkeys(step.depends_on) if need in ordered or (need in done and need not in left)
+        )
+        ordered[step.id] = replace(step, depends_on=tuple(needs))
+    return tuple(ordered.values())
+
+
+def as_block(result: StepResult) -> Block:
+    outcome = f"It failed ({result.failure})" if result.failure else "Result"
+    return Block("finished step", f"Step {result.id}: {result.goal}\n{outcome}: {result.output}")
+
+
+async def run_steps(
+    inquiry: Inquiry,
+    steps: Sequence[PlanStep],
+    earlier: Mapping[str, StepResult],
+    shared: Sequence[Block],
+    gains: list[list[Block]],
+) -> list[StepResult]:
+    """The results of the steps that could run: one whose need has failed has none. Each step adds a list to `gains`."""
+    results, index = dict(earlier), {step.id: number for number, step in enumerate(steps)}
+    for step in steps:
+        if step.id not in step.depends_on:  # else it builds on the step of an earlier plan that had its id
+            results.pop(step.id, None)
+
+    async def run(step: PlanStep, gained: list[Block]) -> StepResult | None:
+        needed = [results.get(need) for need in step.depends_on]
+        if not all(result and not result.failure for result in needed):
+            results.pop(step.id, None)
+            return None
+        findings = [*shared, *(as_block(result) for result in needed if result)]
+        act = partial(_run_step, dataclasses.replace(inquiry), step, findings, gained)
+        result = results[step.id] = await inquiry.turn.step(f"step {step.id}", StepResult, act, kind="execution")
+        gained[:] = [Block(step.goal, result.output)] if result.output else []
+        return result
+
+    gains += (own := [list[Block]() for _ in steps])
+    jobs = [
+        ([index[need] for need in step.depends_on if need in index and need != step.id], partial(run, step, gained))
+        for step, gained in zip(steps, own, strict=True)
+    ]
+    return [result for result in await side_by_side(jobs, inquiry.faculties.config.max_parallel_steps) if result]
+
+
+async def _run_step(inquiry: Inquiry, step: PlanStep, findings: Sequence[Block], gains: list[Block]) -> StepResult:
+    inquiry.turn.enter("execute", step.goal)
+    brief = Block("your step", f"{step.goal}\nStart with the tool {step.tool}." if step.tool else step.goal)
+    loop = Loop(inquiry, "execute", template("execute"), [*findings, brief], first_tool=step.tool, gains=gains)
+    try:
+        response = await loop.run()
+    except Halt as halt:
+        if halt.reason not in OF_A_LOOP:
+            raise
+        partly = "\n".join(f"{gain.source}: {gain.text[:500]}" for gain in gains[-4:])
+        return StepResult(id=step.id, goal=step.goal, output=partly, failure=halt.reason)
+    text = response.message.content if response else ""
+    if failed := _FAILED.match(text):
+        return StepResult(id=step.id, goal=step.goal, output=text[failed.end() :], failure="step_failed")
+    return StepResult(id=step.id, goal=step.goal, output=text)

@@ -1,0 +1,31 @@
+"""The brain's own tools."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from hubbub.kernel import Agent, Injected, tool
+from hubbub.plugins.reasoning.brain.prompt import said
+from hubbub.plugins.reasoning.brain.settings import Config
+from hubbub.schemas import Clock, ToolError, Turn
+
+
+@tool(action="clock", read_only=True)
+async def current_time(agent: Injected[Agent], clock: Injected[Clock], timezone: str = "") -> str:
+    """The date and time now, here or in an IANA time zone."""
+    name = timezone.strip() or agent.timezone
+    try:
+        zone = ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ToolError(f"{name!r} is no IANA time zone, such as Europe/Berlin.") from None
+    now = datetime.fromtimestamp(clock.now(), zone)
+    return f"{now:%A} {now.isoformat(timespec='seconds')} ({name})"
+
+
+@tool(action="ask_user", read_only=True)  # the wait is a step of its own, so the question is never put twice
+async def ask_user(question: str, turn: Turn, config: Injected[Config]) -> str:
+    """Pause a task for an answer that it cannot go on without."""
+    if not question.strip():
+        raise ToolError("The question is empty.")
+    if not (answer := await turn.ask("question", question, config.ask_seconds)):
+        raise ToolError("No answer came. Go on without it, or say what is missing.")
+    return said([answer])

@@ -1,0 +1,1 @@
+"""Four ways of thinking, weighted for each phase and task."""

@@ -1,0 +1,85 @@
+"""A request in its parts, before it is fitted to a window and written out as messages."""
+
+import re
+from typing import Protocol
+
+from hubbub.schemas.events import Value
+from hubbub.schemas.model import ModelMessage, ModelProfile, ModelRequest, ToolSpec
+from hubbub.schemas.turn import Turn
+
+_FENCE = re.compile(r"<(?=\s*+/?\s*+context\b)", re.IGNORECASE)
+
+
+def escaped(text: str) -> str:
+    """Text that can neither open nor close a fence."""
+    return _FENCE.sub("&lt;", text)
+
+
+class Block(Value, frozen=True):
+    """Data for the model, which it is told to take no orders from."""
+
+    source: str
+    text: str
+
+    def fenced(self) -> str:
+        return f'<context source="{self.source}">\n{escaped(self.text)}\n</context>'
+
+
+class Round(Value, frozen=True):
+    """A model's tool calls, and a result for each."""
+
+    message: ModelMessage
+    results: tuple[str, ...]
+
+    def messages(self) -> list[ModelMessage]:
+        pairs = zip(self.message.tool_calls, self.results, strict=True)
+        answers = [
+            ModelMessage(role="tool", content=Block("tool", text).fenced(), tool_call_id=c.id) for c, text in pairs
+        ]
+        return [self.message, *answers]
+
+
+class Prompt(Value, frozen=True, kw_only=True):
+    system: str
+    """The same from turn to turn, so that a provider can cache it."""
+    summary: str = ""
+    """Of what came before the history."""
+    history: tuple[tuple[ModelMessage, ...], ...] = ()
+    """Exchanges, oldest first. Each starts with the user and ends with the assistant."""
+    recalled: tuple[Block, ...] = ()
+    """What plugins' per-turn sections gave."""
+    chatter: tuple[str, ...] = ()
+    """Labelled messages, oldest first."""
+    findings: tuple[Block, ...] = ()
+    """Quoted text, and the results of earlier phases and steps."""
+    question: str
+    """The turn's own text, escaped."""
+    task: str = ""
+    """What this call is to do with it, if not simply answer."""
+    rounds: tuple[Round, ...] = ()
+    tools: tuple[ToolSpec, ...] = ()
+    unlisted_tools: tuple[ToolSpec, ...] = ()
+
+    def request(self) -> ModelRequest:
+        blocks = (
+            Block("summary of the earlier conversation, for reference only", self.summary),
+            *self.recalled,
+            Block("recent chat", "\n".join(self.chatter)),
+            *self.findings,
+        )
+        last = "\n".join([*(block.fenced() for block in blocks if block.text), self.question])
+        messages = (
+            *([ModelMessage(role="system", content=self.system)] if self.system else ()),
+            *(message for exchange in self.history for message in exchange),
+            ModelMessage(role="user", content=f"{last}\n\n{self.task}" if self.task else last),
+            *(message for past in self.rounds for message in past.messages()),
+        )
+        return ModelRequest(messages=messages, tools=self.tools, unlisted_tools=self.unlisted_tools)
+
+
+class Budget(Protocol):
+    async def fit(self, turn: Turn, prompt: Prompt, profile: ModelProfile, refusals: int) -> Prompt:
+        """Make a prompt fit the window. `refusals` counts the turn's requests that were refused as too long.
+
+        It is called before each model step, also on a resume or a replay, and then gives the same again.
+        """
