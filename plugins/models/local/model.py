@@ -40,7 +40,7 @@ class LocalModel:
         self._reports: trio.MemorySendChannel[Report] | None = None
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
-        """A CPU is silent for long while it reads a prompt or serves another call, and `timeout_seconds` bounds that."""
+        """A CPU is long silent while it reads a prompt or serves another call. `timeout_seconds` bounds that."""
         try:
             async with trio.open_nursery() as nursery:
                 if on_text:

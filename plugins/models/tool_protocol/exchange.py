@@ -66,7 +66,7 @@ class Exchange:
         schema = output.constraint if output and not self.shown else None  # it would rule out a call
         if self.mode == "native":
             tools = [t.spec if t.sendable else replace(t.spec, name=self.tools.alias(t.spec.name)) for t in self.shown]
-            sent = writing.aliased([*writing.instructed(messages, rule), *self.corrections], self.tools)
+            sent = writing.aliased([*writing.concluded(messages, rule), *self.corrections], self.tools)
             return self._with(sent, tools=tuple(tools), output_schema=schema)
         if self.guided and self.shown:
             sent = guided.with_examples(writing.written_out(messages, writing.as_json), self.shown[0].spec)
@@ -78,7 +78,7 @@ class Exchange:
             schema = writing.envelope(self.shown, output.constraint if output else None)
         write = writing.as_json if self.enveloped else writing.as_tags if self.shown else None
         guide = writing.guide(self.mode, self.shown) if self.shown else ""
-        sent = writing.instructed(writing.written_out(messages, write), guide, rule)
+        sent = writing.instructed(writing.concluded(writing.written_out(messages, write), rule), guide)
         return self._with([*sent, *self.corrections], tools=(), output_schema=schema)
 
     def without_tools(self) -> ModelRequest:

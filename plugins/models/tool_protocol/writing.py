@@ -70,6 +70,15 @@ def instructed(messages: Messages, *additions: str) -> Messages:
     return [ModelMessage(role="system", content=text), *messages]
 
 
+def concluded(messages: Messages, rule: str) -> Messages:
+    """After the last user message, so that requests with different schemas start alike for a provider's cache."""
+    last = max((index for index, message in enumerate(messages) if message.role == "user"), default=None)
+    if last is None or not rule:
+        return instructed(messages, rule)
+    ruled = replace(messages[last], content=f"{messages[last].content}\n\n{rule}")
+    return [*messages[:last], ruled, *messages[last + 1 :]]
+
+
 def aliased(messages: Messages, tools: Toolset) -> Messages:
     """Earlier calls, under the names that the server knows."""
     return [

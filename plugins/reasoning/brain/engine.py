@@ -11,7 +11,7 @@ from hubbub.kernel import Agent, Extensions, Setup, suggestion
 from hubbub.plugins.reasoning.brain import prompt
 from hubbub.plugins.reasoning.brain.inquiry import Faculties, Inquiry
 from hubbub.plugins.reasoning.brain.lessons import Lessons
-from hubbub.plugins.reasoning.brain.limits import NOTICES, Halt, Heartbeat
+from hubbub.plugins.reasoning.brain.limits import NOTICES, UNFINISHED, Halt, Heartbeat
 from hubbub.plugins.reasoning.brain.mind import TaskMind
 from hubbub.plugins.reasoning.brain.settings import Config
 from hubbub.plugins.reasoning.brain.strategies import BUILT_IN
@@ -65,8 +65,9 @@ class Engine(Brain):
 
     async def _so_far(self, inquiry: Inquiry, gains: Sequence[Block], halt: Halt) -> str:
         """Why it stopped, and what was achieved: in the model's words if it can be asked, and else as a list."""
-        notice = await inquiry.turn.phrase(NOTICES[halt.reason]) if halt.reason in NOTICES else ""
-        told = ""
+        if not gains and halt.reason not in NOTICES:  # the chat has had its notice, or needs none
+            return ""
+        notice, told = await inquiry.turn.phrase(NOTICES.get(halt.reason, UNFINISHED)), ""
         if gains and halt.reason in NOTICES.keys() - {"heartbeat_timeout", "request_too_long"}:
             findings = [Block("achieved", f"{gain.source}: {gain.text}") for gain in gains[-SHOWN_GAINS:]]
             try:

@@ -18,6 +18,7 @@ NOTICES = {
     "heartbeat_timeout": Phrase("I was making no progress, so I stopped.", "一直没有进展，我先停下了。"),
     "request_too_long": Phrase("That is more than my model can take in.", "内容太长，我的模型处理不了。"),
 }
+UNFINISHED = Phrase("I could not finish this.", "我没能完成这件事。")
 OF_A_LOOP = ("max_steps", "max_consecutive_failures", "repeated_call", "empty_answer")
 """These end a plan's step, and leave its task the chance of another way."""
 

@@ -88,7 +88,7 @@ async def test_text_streams_before_the_answer_ends(server, ask):
     server.script([{"content": "Hel"}, seen, {"content": "lo"}])
     with trio.fail_after(20):
         response = await ask(on_text=lambda text: (shown.append(text), seen.set()))
-    assert (shown, response.message.content) == (["Hel", "lo"], "Hello")
+    assert (list(filter(None, shown)), response.message.content) == (["Hel", "lo"], "Hello")
     assert response.usage == Usage(prompt_tokens=11, completion_tokens=5)
     assert set(server.requests[0].body) == {"model", "messages", "stream", "stream_options"}
 
@@ -272,12 +272,27 @@ async def test_a_server_that_is_down_is_unavailable(ask):
         await ask(base_url=gone.url)
 
 
+async def test_reasoning_is_a_sign_of_life(server, running):
+    server.script(Stream([{"reasoning_content": "hm"}, {"content": "Hi"}]))
+    async with running() as model:
+        await model.complete(HI, (shown := []).append)
+    assert (shown[0], "".join(shown)) == ("", "Hi")
+
+
+async def test_a_requests_temperature_is_left_out_once_the_server_objects(server, running):
+    server.script("a", error(400, "Unsupported value: 'temperature' does not support 0.3"), "b", "c")
+    async with running() as model:
+        for _ in range(3):
+            await model.complete(ModelRequest(messages=HI.messages, temperature=0.3))
+    assert [request.body.get("temperature") for request in server.requests] == [0.3, 0.3, None, None]
+
+
 async def test_nothing_is_retried_once_text_is_shown(server, ask):
     shown = []
     server.script(Reply(body=chunk({"content": "Hel"}), hang_up=True))
     with pytest.raises(ModelUnavailable):
         await ask(on_text=shown.append)
-    assert (shown, len(server.requests)) == (["Hel"], 1)
+    assert ("".join(shown), len(server.requests)) == ("Hel", 1)
 
 
 async def test_a_short_retry_after_is_waited_out(server, ask):

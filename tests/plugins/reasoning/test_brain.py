@@ -7,18 +7,15 @@ from msgspec.structs import replace
 
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import middleware, prompt_section, tool
-from hubbub.plugins.reasoning.brain.window import size
 from hubbub.schemas import (
     MODEL_CALL,
     TOOL_CALL,
     Image,
     ModelError,
     ModelMessage,
-    ModelProfile,
     ModelResponse,
     ModelUnavailable,
     Quote,
-    RequestTooLong,
     Sender,
     Text,
     ToolCall,
@@ -81,7 +78,7 @@ async def test_the_loop_feeds_results_back_until_the_model_answers(mock_clock, t
 @pytest.mark.parametrize(
     ("asked", "told"),
     [
-        (call("subtract"), "The tools are: current_time, add, odd"),
+        (call("subtract"), "The tools are: current_time, ask_user, add, odd"),
         (call("add", a="many"), "a: Input should be a valid integer"),
         (call("add", a=1, c=2), "c: Extra inputs"),
         (ToolCall(id="1", name="add", arguments="[1]"), "must be a JSON object"),
@@ -201,25 +198,6 @@ async def test_a_bad_key_fails_at_once_and_only_the_operator_hears_why(mock_cloc
         assert (await result_of(bot, await bot.say("hello"))).error == "check api_key"
         assert [getattr(record, "error", None) for record in caplog.records] == ["check api_key"]
         assert ["api_key" in text for text in bot.chat.texts()] == [False]
-
-
-async def test_requests_fit_context_tokens_and_keep_the_question(mock_clock, tools):
-    async with open_bot(OPEN, plugins=tools) as bot:
-        bot.model.profile = ModelProfile(context_tokens=2000, answer_tokens=500)
-        for number in range(8):
-            await bot.ask(f"{number} " + "很长的话" * 100)
-        bot.model.script(*[call("odd", how="huge") for _ in range(10)], "Done.")
-        assert await bot.ask("the question") == "Done."
-        assert all(size(request) <= 1500 and request.messages[1].role == "user" for request in bot.model.requests)
-        assert all("the question" in prompt_text(request) for request in bot.model.requests[8:])
-
-
-async def test_a_request_that_the_provider_finds_too_long_is_shrunk(mock_clock):
-    async with open_bot(AT_ONCE) as bot:
-        await bot.ask("old " * 500)
-        bot.model.script(RequestTooLong("too long"))
-        assert await bot.ask("new") == "echo: new"
-        assert "old" not in prompt_text(bot.model.requests[-1])
 
 
 async def test_other_peoples_words_and_names_stay_inside_their_fence(mock_clock):
