@@ -1,8 +1,17 @@
-"""`--no-skips`, for a machine that should have all that the tests need."""
+"""`--no-skips`, for a machine that should have all that the tests need, and clean logging for each test."""
+
+import logging
 
 import pytest
 
 pytest.register_assert_rewrite("qq_bot", "running", "terminal")
+
+
+@pytest.fixture(autouse=True)
+def _log_level():
+    """A command that runs inside a test sets it for the whole process."""
+    yield
+    logging.getLogger("hubbub").setLevel(logging.NOTSET)
 
 
 def pytest_addoption(parser):

@@ -125,7 +125,7 @@ def test_piped_lines_are_one_conversation_and_only_replies_reach_standard_output
     with path.open() as lines:
         done = home.run("chat", stdin=lines)
 
-    assert done.stdout == "**42**\n不客气\nStarting afresh.\nok\n"
+    assert done.stdout == "**42**\n不客气\n好的，重新开始。\nok\n"
     assert "→ multiply" in done.stderr
     assert ["6 times 7?" in str(request.messages) for request in model.requests] == [True, True, True, False]
 

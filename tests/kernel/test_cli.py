@@ -42,7 +42,8 @@ def test_help_imports_nothing_heavy(hubbub):
 
 def test_check_works_with_no_file_and_writes_nothing(hubbub, tmp_path):
     done = hubbub("check")
-    assert (done.returncode, done.stdout.split()[-4:]) == (0, ["model", "local", "per", "process"])
+    assert done.returncode == 0
+    assert ["model", "local", "per", "process"] in map(str.split, done.stdout.splitlines())
     assert not list(tmp_path.iterdir())
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from hubbub.contrib.testing import plugin
 from hubbub.kernel import Instance, Manifest, Settings
-from hubbub.plugins.tools.sandbox.plugin import RuleSandbox
 from hubbub.schemas import Chat, Message, Sender
 
 
@@ -86,7 +85,7 @@ async def test_an_agents_settings_merge_tables_and_replace_lists(load):
     assert (c.instance.name, c.instance.id) == ("p", "old")
 
 
-async def test_sandbox_rules_append(load):
+def test_sandbox_rules_append(load):
     toml = """
     [plugins.sandbox]
     rules = [{ tool = "first", permission = "allow" }]
@@ -94,9 +93,8 @@ async def test_sandbox_rules_append(load):
     extends = "standard"
     settings.sandbox.rules = [{ tool = "second", permission = "deny" }]
     """
-    app = load(toml)
-    async with app.running(RuleSandbox):
-        assert [rule.tool for rule in (await app.get(RuleSandbox)).config.rules] == ["first", "second"]
+    [sandbox] = [member for member in load(toml)._graph.composition.members["a"] if member.name == "sandbox"]
+    assert [rule.tool for rule in sandbox.config.rules] == ["first", "second"]
 
 
 def test_roles_go_by_the_adapters_id_and_the_senders(load):

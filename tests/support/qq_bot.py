@@ -61,7 +61,7 @@ class Bot:
     def message(self, **how):
         """A new mark, and an event that holds it."""
         mark = f"#{next(self._numbers)}"
-        return mark, self.qq.message(f"question {mark}", **how)
+        return mark, self.qq.message(f"question {mark}?", **how)
 
     async def say(self, **how):
         mark, event = self.message(**how)
