@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         task,
     )
     from hubbub.kernel.identity import Agent, Instance, Setup
+    from hubbub.kernel.isolation import Isolation
     from hubbub.kernel.logs import redact
     from hubbub.kernel.textfile import read_text
     from hubbub.kernel.tools import Injected, tool
@@ -32,6 +33,7 @@ __all__ = [
     "Extensions",
     "Injected",
     "Instance",
+    "Isolation",
     "Manifest",
     "Preset",
     "Settings",
@@ -55,6 +57,7 @@ _HOMES = {
     "Extensions": "extensions",
     "Injected": "tools",
     "Instance": "identity",
+    "Isolation": "isolation",
     "Setup": "identity",
     "backoff": "delays",
     "read_text": "textfile",

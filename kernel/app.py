@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from hubbub.kernel.config import load_config
 from hubbub.kernel.extensions import Extensions
 from hubbub.kernel.graph import Graph
 from hubbub.kernel.identity import Agent, Instance
-from hubbub.kernel.resolver import Resolver
+from hubbub.kernel.isolation import Isolation, Substituting
 from hubbub.kernel.supervisor import Node, Supervisor
 from hubbub.kernel.wiring import Wiring
 from hubbub.schemas import Clock, InputError
@@ -30,6 +30,8 @@ class App:
 
     Args:
         path: The config file. None: `plugins.toml` if there is one, or else the defaults.
+        document: The config's tables, in place of the file's.
+        amend: Changes the tables in place, before they are expanded and checked.
         serving: False for a command beside a running bot: a private bus and partition, and no recovery.
         agent: Compose this agent alone.
         enable: Instances to add to each agent.
@@ -43,6 +45,8 @@ class App:
         self,
         path: str | Path | None = None,
         *,
+        document: Mapping[str, Any] | None = None,
+        amend: Callable[[dict[str, Any]], None] | None = None,
         serving: bool = True,
         agent: str | None = None,
         enable: Sequence[str] = (),
@@ -51,8 +55,11 @@ class App:
         env: Mapping[str, str] | None = None,
         clock: Clock | None = None,
     ) -> None:
-        config = self._config = load_config(None if path is None else Path(path), env, check=False)
-        composition = Composer(config, Catalog(config.folder, plugins or {})).compose(agent, enable, owners)
+        config = self._config = load_config(
+            None if path is None else Path(path), env, check=False, document=document, amend=amend
+        )
+        catalog, clock = Catalog(config.folder, plugins or {}), clock or _WallClock()
+        composition = Composer(config, catalog).compose(agent, enable, owners)
         data_dir = config.folder / os.path.expanduser(config.document.hubbub.data_dir)
         bus = config.document.bus if serving else None
         self._graph = Graph(composition, Node("bus", lambda _: open_bus(bus, config.folder, data_dir)))
@@ -60,7 +67,8 @@ class App:
             Instance, folder=config.folder, config_file=config.file, data_dir=data_dir, env=config.env, serving=serving
         )
         extensions = {name: Extensions(made) for name, made in composition.agents.items()}
-        Wiring(Resolver(self._graph, config.faults, clock or _WallClock(), extensions, instance)).wire()
+        isolation = Isolation(config, catalog, composition, clock, instance)
+        Wiring(Substituting(self._graph, config.faults, clock, extensions, instance, {Isolation: [isolation]})).wire()
         config.faults.check()
 
     @property

@@ -38,12 +38,15 @@ class Usage(Value, frozen=True, kw_only=True):
     completion_tokens: int = 0
     cached_tokens: int = 0
     """The part of `prompt_tokens` that came from the provider's cache."""
+    cost: float = 0.0
+    """In the operator's currency. A model leaves it out: the brain adds it from that model's `prices`."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             prompt_tokens=self.prompt_tokens + other.prompt_tokens,
             completion_tokens=self.completion_tokens + other.completion_tokens,
             cached_tokens=self.cached_tokens + other.cached_tokens,
+            cost=self.cost + other.cost,
         )
 
 

@@ -9,8 +9,9 @@ from hubbub.schemas.batch import Batch
 from hubbub.schemas.chat import Chat, Message, Origin
 from hubbub.schemas.conversation import Verdict
 from hubbub.schemas.events import Event, Value
-from hubbub.schemas.model import Usage
-from hubbub.schemas.turn import Outcome
+from hubbub.schemas.model import ModelProfile, ToolSpec, Usage
+from hubbub.schemas.phrases import Language
+from hubbub.schemas.turn import Context, Conversations, Outcome
 
 TurnState = Literal["bundling", "deciding", "running", "using_tools", "suspended", "finalising", "ended", "cancelled"]
 
@@ -45,6 +46,10 @@ class TurnRecord(Value, frozen=True, kw_only=True):
     """It has sent something or run a tool with effects, so it cannot start again."""
     history_until: int | None = None
     """The last position of the chat's history that it saw."""
+    reset: tuple[int, float] | None = None
+    """The position and time of the last `/reset` that it saw; zeros if there was none."""
+    leader: str = ""
+    """The sender in whose lane it ran, if it is merged."""
     ended: float | None = None
     outcome: Outcome | None = None
     usage: Usage = Usage()
@@ -52,6 +57,27 @@ class TurnRecord(Value, frozen=True, kw_only=True):
     @property
     def origin(self) -> Origin:
         return self.messages[0].origin
+
+
+class Equipment(Value, frozen=True, kw_only=True):
+    """What a model call had to work with. Calls that had the same share one stored copy."""
+
+    profile: ModelProfile
+    tools: tuple[ToolSpec, ...] = ()
+    """Those on offer, before a few were picked for the request."""
+    unlisted: tuple[str, ...] = ()
+    """Those of `tools` that are named only on demand."""
+    fixed: tuple[str, ...] = ()
+    """All that the agent's plugins declare, on offer or not."""
+
+
+class Scene(msgspec.Struct, frozen=True, kw_only=True):
+    """What a stored turn found when it began, but for what has been erased since."""
+
+    context: Context
+    conversations: Conversations
+    language: Language
+    optional: bool
 
 
 class TurnChanged(Event, frozen=True, kw_only=True):
@@ -106,6 +132,13 @@ class TurnArchive(Protocol):
     async def recent(self, limit: int, before: str | None = None) -> Sequence[TurnRecord]:
         """The newest first."""
 
+    async def scene(self, record: TurnRecord) -> Scene: ...
+
+    def keep(self, batch: Batch, equipment: Equipment) -> str:
+        """Stage it, unless it is stored already, and give the checksum that finds it."""
+
+    async def equipment(self, checksum: str) -> Equipment | None: ...
+
 
 class TaskResult(msgspec.Struct, frozen=True, kw_only=True):
     """A turn as `hubbub ask --json` prints it."""
@@ -119,7 +152,47 @@ class TaskResult(msgspec.Struct, frozen=True, kw_only=True):
     token_usage: dict[str, int]
     cognition: dict[str, Any]
     error: str | None = None
+    cost: float = 0.0
+    """By each model's `prices` at the time."""
+
+
+class Difference(msgspec.Struct, frozen=True, kw_only=True):
+    kind: Literal["message", "tools", "input", "result", "new", "missing", "answer"]
+    path: str = ""
+    """The first step that shows it."""
+    detail: str
+    recorded: str = ""
+    """Empty for a message, of which only a checksum is kept."""
+    replayed: str = ""
+
+
+class Run(msgspec.Struct, frozen=True, kw_only=True):
+    """One side of a replay. It has no status if it did not reach an end."""
+
+    status: str | None
+    final_answer: str
+    termination_reason: str | None
+    error: str | None
+    usage: Usage
+
+
+class Replay(msgspec.Struct, frozen=True, kw_only=True):
+    """What `hubbub replay --json` prints."""
+
+    task_id: str
+    model: str | None
+    identical: bool
+    differences: tuple[Difference, ...]
+    notes: tuple[str, ...]
+    """Where the record ends, and what else may explain a difference."""
+    recorded: Run
+    replayed: Run
 
 
 class Journal(Protocol):
+    """Each gives None if there is no such turn."""
+
     async def result(self, turn_id: str) -> TaskResult | None: ...
+
+    async def replay(self, turn_id: str, *, model: str | None = None) -> Replay | None:
+        """Run a turn again with no effects. With `model`, an instance of the config, its model steps are asked anew."""

@@ -1,19 +1,59 @@
-"""Reading stored turns."""
+"""Reading stored turns, and what a replay needs beside their steps."""
 
+import dataclasses
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
+from typing import Any, Protocol, cast, runtime_checkable
 
 from hubbub.kernel import Agent
-from hubbub.plugins.conversation.turns.records import STEPS, TURNS
-from hubbub.schemas import OPERATOR, Step, Store, Stored, TurnRecord
+from hubbub.plugins.conversation.common import DAY
+from hubbub.plugins.conversation.turns.history import RECENT, History
+from hubbub.plugins.conversation.turns.records import RESETS, STEPS, TURNS
+from hubbub.plugins.conversation.turns.settings import Config
+from hubbub.plugins.conversation.turns.steering import calls
+from hubbub.schemas import (
+    OPERATOR,
+    Batch,
+    Clock,
+    Equipment,
+    Key,
+    Scene,
+    Step,
+    Store,
+    Stored,
+    StoreError,
+    Table,
+    TurnRecord,
+    encode,
+)
+
+EQUIPMENT = Table("turns", "equipment", Equipment)  # (agent, checksum)
+SWEEP_SECONDS = 600
 
 _PAGE = 200
+_REMEMBERED = 256
 
 
-@dataclass(frozen=True)
+@runtime_checkable
+class _Sweepable(Protocol):
+    async def sweep(self, now: float) -> None: ...
+
+
+@dataclass
 class Archive:
+    config: Config
     agent: Agent
     store: Store
+    history: History
+    clock: Clock
+
+    def __post_init__(self) -> None:
+        self._written: dict[str, float] = {}
+        self._swept = -math.inf
 
     async def get(self, turn_id: str) -> TurnRecord | None:
         found = await self.store.get(TURNS, (self.agent.id, turn_id), audience=OPERATOR)
@@ -32,3 +72,56 @@ class Archive:
         after = (agent, before) if before else None
         found = await self.store.scan(TURNS, (agent,), after=after, limit=limit, reverse=True, audience=OPERATOR)
         return [stored.value for stored in found]
+
+    async def scene(self, record: TurnRecord) -> Scene:
+        messages, last = record.messages, record.messages[-1]
+        audience = last.audience(self.agent.id)
+        then = dataclasses.replace(self.history, store=cast(Store, _BeforeLaterResets(self.store, record.reset)))
+        context, _ = await then.context(messages, audience, record.history_until)
+        earlier = await self.history.inbox.recent(last.chat, audience, last.position or None, RECENT)
+        people = sorted((m for m in earlier if not m.agent), key=lambda m: m.sender.id == last.sender.id)
+        called = any(calls(message, self.agent.names) for message in messages[1:])
+        return Scene(
+            context=context,
+            conversations=then,
+            language=await self.history.language([*people, *messages]),
+            optional=bool(record.verdict and record.verdict.optional) and not called,
+        )
+
+    def keep(self, batch: Batch, equipment: Equipment) -> str:
+        checksum, now = sha256(encode(equipment)).hexdigest()[:16], self.clock.now()
+        if now - self._written.get(checksum, -math.inf) > DAY:  # written daily, so that it outlasts its turns
+            if len(self._written) >= _REMEMBERED:
+                self._written.clear()
+            expires = now + (2 * self.config.keep_days + 2) * DAY
+            batch.put(EQUIPMENT, (self.agent.id, checksum), equipment, expires=expires)
+            batch.after_commit(partial(self._written.__setitem__, checksum, now))
+        return checksum
+
+    async def equipment(self, checksum: str) -> Equipment | None:
+        found = await self.store.get(EQUIPMENT, (self.agent.id, checksum))
+        return found.value if found else None
+
+    async def sweep(self) -> None:
+        """A store sweeps by itself only under `hubbub run`, which some people never use."""
+        if (now := self.clock.now()) - self._swept > SWEEP_SECONDS and isinstance(self.store, _Sweepable):
+            self._swept = now
+            with suppress(StoreError):  # the turn's own commit will say what is wrong
+                await self.store.sweep(now)
+
+
+@dataclass(frozen=True)
+class _BeforeLaterResets:
+    """The store, but with the reset that a turn saw in place of the chat's latest."""
+
+    store: Store
+    reset: tuple[int, float] | None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.store, name)
+
+    async def get(self, table: Table[Any], key: Key, **how: Any) -> Stored[Any] | None:
+        if table is not RESETS or self.reset is None:
+            return await self.store.get(table, key, **how)
+        position, time = self.reset
+        return Stored(key, time, position) if position else None

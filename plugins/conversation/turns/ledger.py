@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hubbub.plugins.conversation.common import DAY
 from hubbub.plugins.conversation.turns.desk import Desk
-from hubbub.plugins.conversation.turns.records import OPEN, STEPS, TURNS, Open, open_key
+from hubbub.plugins.conversation.turns.records import OPEN, RESETS, STEPS, TURNS, Open, open_key
 from hubbub.schemas import Batch, Exchange, Message, Outcome, Provenance, Step, TurnRecord, Usage
 
 State = Literal["running", "suspended", "ended"]
@@ -19,7 +19,8 @@ class Ledger:
     """A turn is first written when it has something to lose. Until then, its bundle in the inbox stands for it."""
 
     def __init__(self, desk: Desk, record: TurnRecord, steps: Sequence[Step] = (), opened: Open | None = None) -> None:
-        self.record = record
+        merged = len({message.sender.id for message in record.messages}) > 1
+        self.record = replace(record, leader=record.leader or desk.lane.sender_id) if merged else record
         self.steps = {step.path: step for step in steps}
         self.waits = list(opened.waits if opened else ())
         self.provenance = Provenance.derived(message.provenance for message in record.messages)
@@ -44,6 +45,12 @@ class Ledger:
 
     def note(self, message: Message) -> None:
         self.record = replace(self.record, interim=(*self.record.interim, message))
+
+    async def note_reset(self) -> None:
+        """Once it has read the history. The store keeps only a chat's latest reset, and a replay needs this one."""
+        if self.record.reset is None and self.record.history_until is not None:
+            found = await self._desk.needs.store.get(RESETS, (self.record.agent, *self._desk.lane.chat.key))
+            self.record = replace(self.record, reset=(found.version, found.value) if found else (0, 0.0))
 
     def touch(self) -> None:
         self.record = replace(self.record, touched=True)
@@ -70,6 +77,8 @@ class Ledger:
         async with self._saving:
             if self.record.state == "ended":
                 return
+            if self._desk.shift.lease.transient:
+                await self._desk.needs.archive.sweep()
             state = state or self.record.state
             steps, staged, batch = dict(self.steps), list(self.staged), Batch()
             record = replace(self.record, state=state, usage=sum((step.usage for step in steps.values()), Usage()))
@@ -85,7 +94,9 @@ class Ledger:
 
     def _stage(self, batch: Batch, record: TurnRecord, steps: dict[str, Step]) -> None:
         desk, key, ended = self._desk, (record.agent, record.id), record.state == "ended"
-        expires = desk.needs.clock.now() + desk.needs.config.keep_days * DAY if ended else None
+        expires: float | None = desk.needs.clock.now() + desk.needs.config.keep_days * DAY
+        if expires and not ended:  # if a command is killed, nobody will ever end its turn
+            expires = expires + DAY if desk.shift.lease.transient else None
         batch.put(TURNS, key, record, provenance=self.provenance, expires=expires)
         for path, step in steps.items():
             if ended or self._stored_steps.get(path) is not step:  # at the end, each gets its expiry
@@ -95,10 +106,10 @@ class Ledger:
         own = desk.lane.sender_id
         opened = Open(record.id, self._positions(own), tuple(self.waits), followers=tuple(sorted(self.senders - {own})))
         if not ended:
-            batch.put(OPEN, desk.key, opened)
+            batch.put(OPEN, desk.key, opened, expires=expires)
             for follower in opened.followers:
                 place = open_key(desk.lane_of(follower), desk.shift.lease.partition)
-                batch.put(OPEN, place, Open(record.id, self._positions(follower), leader=own))
+                batch.put(OPEN, place, Open(record.id, self._positions(follower), leader=own), expires=expires)
         elif self._is_open or self.waits:
             _close(desk, batch, opened)
 

@@ -1,8 +1,13 @@
-"""`hubbub trace`."""
+"""`hubbub trace` and `hubbub replay`."""
 
 import click
 
 from hubbub.kernel.cli import Options, common_options, run_until_stopped
+
+DIFFERS = 3
+INTERRUPTED = 130
+
+_NO_TURN = "there is no turn {}. `hubbub trace --last 10` shows the newest ones."
 
 
 @click.command()
@@ -21,7 +26,7 @@ def trace(options: Options, turn: str | None, last: int) -> None:
             archive, journal = await app.get(TurnArchive), await app.get(Journal)
             records = [await archive.get(turn)] if turn else (await archive.recent(last))[::-1]
             if records == [None]:
-                raise InputError(f"there is no turn {turn}. `hubbub trace --last 10` shows the newest ones.")
+                raise InputError(_NO_TURN.format(turn))
             if not records:
                 click.echo("There are no turns yet.", err=True)
             for record in records:
@@ -29,3 +34,31 @@ def trace(options: Options, turn: str | None, last: int) -> None:
                 options.show(result, draw(record, result, await archive.steps(record.id)))
 
     run_until_stopped(show)
+
+
+@click.command()
+@click.argument("turn", required=False)
+@click.option("--model", metavar="NAME", help="Ask this model instance of the config, and reuse the tools' results.")
+@common_options
+def replay(options: Options, turn: str | None, model: str | None) -> None:
+    """Run a turn again from its record, with no effects: the newest, or TURN. Exits with 3 if it differs."""
+    from hubbub.plugins.operations.journal.report import tell
+    from hubbub.schemas import InputError, Journal, TurnArchive
+
+    if model == "":
+        raise click.BadParameter("name a model instance of the config.", param_hint="--model")
+    app, code = options.load(), INTERRUPTED
+
+    async def run() -> None:
+        nonlocal code
+        async with app.running(TurnArchive, Journal):
+            archive, journal = await app.get(TurnArchive), await app.get(Journal)
+            if not (chosen := turn or next((record.id for record in await archive.recent(1)), None)):
+                raise InputError("there are no turns yet.")
+            if not (found := await journal.replay(chosen, model=model)):
+                raise InputError(_NO_TURN.format(chosen))
+            options.show(found, tell(found))
+            code = 0 if found.identical else DIFFERS
+
+    run_until_stopped(run)
+    raise click.exceptions.Exit(code)

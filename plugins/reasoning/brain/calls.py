@@ -9,9 +9,11 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from hubbub.kernel import Instance, backoff, redact
+from hubbub.plugins.reasoning.brain.catalog import Catalog
 from hubbub.plugins.reasoning.brain.limits import Stalled
 from hubbub.schemas import (
     Clock,
+    Equipment,
     Inference,
     MalformedOutput,
     ModelError,
@@ -22,6 +24,7 @@ from hubbub.schemas import (
     RequestTooLong,
     Stance,
     Turn,
+    TurnArchive,
     Value,
 )
 
@@ -54,12 +57,16 @@ class Attempt(Value, frozen=True, kw_only=True):
     stage: str = ""
     modes: Mapping[str, float] | None = None
     temperature: float | None = None
+    equipment: str = ""
+    """Its checksum in the `TurnArchive`."""
 
 
 @dataclass
 class Caller:
     instance: Instance
     inference: Inference
+    catalog: Catalog
+    archive: TurnArchive | None
     clock: Clock
 
     async def call(self, turn: Turn, request: ModelRequest, stance: Stance | None) -> Attempt:
@@ -90,7 +97,10 @@ class Caller:
         turn.enter("model")
         shown = turn.streams and request.stage == "reply" and request.output_schema is None
         attempt = Attempt(
-            stage=request.stage, modes=stance.weights if stance else None, temperature=request.temperature
+            stage=request.stage,
+            modes=stance.weights if stance else None,
+            temperature=request.temperature,
+            equipment=await self._equipment(turn, request.stage),
         )
         try:
             return replace(
@@ -103,6 +113,20 @@ class Caller:
                 self.instance.log.warning("the model is unavailable", extra={"turn": turn.id, "error": error})
                 return replace(attempt, retry_after=error.retry_after)
             return attempt
+
+    async def _equipment(self, turn: Turn, stage: str) -> str:
+        """Kept so that a replay needs neither the model nor the tools' servers."""
+        if not self.archive:
+            return ""
+        profile = self.inference.profile(stage)
+        tools = await self.catalog.offered(turn.messages) if profile.tools else ()
+        equipment = Equipment(
+            profile=profile,
+            tools=tuple(tool.spec for tool in tools),
+            unlisted=tuple(tool.spec.name for tool in tools if not tool.listed),
+            fixed=tuple(self.catalog.extensions.tools),
+        )
+        return self.archive.keep(turn.batch, equipment)
 
 
 def digest(request: ModelRequest) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import trio
+from msgspec.structs import replace
 
 from hubbub.kernel import Extensions, Setup
 from hubbub.plugins.reasoning.brain.limits import Stalled
@@ -50,7 +51,7 @@ class _Watched:
             alive("")
             response = await self.model.complete(call.request, alive)
             if self.turn:
-                self.turn.spend(response.usage)
+                self.turn.spend(replace(response.usage, cost=self.profile.prices.of(response.usage)))
             return response
 
         call = ModelCall(turn=self.turn, request=request, messages=self.messages, model=self.profile)
