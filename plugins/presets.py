@@ -10,6 +10,7 @@ _BY_NAME = (
     "send_queue",
     "brain",
     "thinking_modes",
+    "token_budget",
     "tool_protocol",
     "sandbox",
     "spending",

@@ -1,11 +1,11 @@
 """A request in its parts, before it is fitted to a window and written out as messages."""
 
 import re
-from typing import Protocol
+from typing import Any, ClassVar, Protocol
 
 from hubbub.schemas.events import Value
 from hubbub.schemas.model import ModelMessage, ModelProfile, ModelRequest, ToolSpec
-from hubbub.schemas.turn import Turn
+from hubbub.schemas.turn import Context, Turn
 
 _FENCE = re.compile(r"<(?=\s*+/?\s*+context\b)", re.IGNORECASE)
 
@@ -40,6 +40,9 @@ class Round(Value, frozen=True):
 
 
 class Prompt(Value, frozen=True, kw_only=True):
+    SUMMARY: ClassVar[str] = "summary of the earlier conversation, for reference only"
+    CHATTER: ClassVar[str] = "recent chat"
+
     system: str
     """The same from turn to turn, so that a provider can cache it."""
     summary: str = ""
@@ -59,12 +62,15 @@ class Prompt(Value, frozen=True, kw_only=True):
     rounds: tuple[Round, ...] = ()
     tools: tuple[ToolSpec, ...] = ()
     unlisted_tools: tuple[ToolSpec, ...] = ()
+    output_schema: dict[str, Any] | None = None
+    context: Context | None = None
+    """What `history` was written from, which saves a `Budget` reading it again."""
 
     def request(self) -> ModelRequest:
         blocks = (
-            Block("summary of the earlier conversation, for reference only", self.summary),
+            Block(self.SUMMARY, self.summary),
             *self.recalled,
-            Block("recent chat", "\n".join(self.chatter)),
+            Block(self.CHATTER, "\n".join(self.chatter)),
             *self.findings,
         )
         last = "\n".join([*(block.fenced() for block in blocks if block.text), self.question])
@@ -74,7 +80,9 @@ class Prompt(Value, frozen=True, kw_only=True):
             ModelMessage(role="user", content=f"{last}\n\n{self.task}" if self.task else last),
             *(message for past in self.rounds for message in past.messages()),
         )
-        return ModelRequest(messages=messages, tools=self.tools, unlisted_tools=self.unlisted_tools)
+        return ModelRequest(
+            messages=messages, tools=self.tools, unlisted_tools=self.unlisted_tools, output_schema=self.output_schema
+        )
 
 
 class Budget(Protocol):

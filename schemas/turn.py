@@ -30,6 +30,10 @@ class Exchange(Value, frozen=True, kw_only=True):
     messages: tuple[Message, ...]
     """People's, and between them what the agent said on the way, which has `agent` set."""
     reply: str
+    number: int = 0
+    """Counts its chat's exchanges. Like `position`, it is set when the exchange is read."""
+    position: int = 0
+    """Its place in the history. Places rise, with gaps."""
 
 
 class Context(Value, frozen=True, kw_only=True):
@@ -38,6 +42,29 @@ class Context(Value, frozen=True, kw_only=True):
     history: tuple[Exchange, ...] = ()
     chatter: tuple[Message, ...] = ()
     """Recent messages in a group that are part of no exchange."""
+    since: int = 0
+    """The position of the chat's last reset, which tells one conversation from the next."""
+    older: int = 0
+    """If the conversation may have exchanges before `history`, a position that they all precede."""
+
+
+class Reach(Value, frozen=True, kw_only=True):
+    """How far back a `Context` goes, at most. A plugin may provide one."""
+
+    exchanges: int = 30
+    chatter: int = 30
+
+
+class Conversations(Protocol):
+    """One agent's history, beyond what a turn sees."""
+
+    async def exchanges(
+        self, chat: Chat, audience: Audience, *, after: int, before: int, limit: int, newest: bool = False
+    ) -> Sequence[Exchange]:
+        """Those between two positions, oldest first: the first `limit`, or the `newest`."""
+
+    async def since(self, chat: Chat) -> int:
+        """The position of the chat's last reset, or 0."""
 
 
 class Outcome(Value, frozen=True, kw_only=True):

@@ -1,7 +1,10 @@
 """A chat's history, and the context that a turn draws from it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+
+from msgspec.structs import replace
 
 from hubbub.kernel import Agent
 from hubbub.plugins.conversation.turns.records import HISTORY, RESETS, HistoryEntry
@@ -11,52 +14,74 @@ from hubbub.schemas import (
     Chat,
     Clock,
     Context,
+    Conversations,
     Exchange,
     Inbox,
     Language,
     Message,
     Provenance,
+    Reach,
     Store,
+    Stored,
     language_of,
 )
 
-MAX_EXCHANGES = 30
-BLOCK = 10  # old exchanges leave in blocks, so the start of the prompt stays the same for a provider's cache
-MAX_CHATTER = 30
+MAX_CHATTER = 30  # where a `Reach` has no say
+RECENT = 30  # exchanges, where one is looked for
 
 
 @dataclass(frozen=True)
-class History:
+class History(Conversations):
     agent: Agent
     store: Store
     inbox: Inbox
     clock: Clock
+    reach: Reach | None
 
     async def context(self, bundle: Sequence[Message], audience: Audience, until: int | None) -> tuple[Context, int]:
         """The context, and the last position of the history in it."""
-        chat = bundle[-1].chat
+        chat, reach = bundle[-1].chat, self.reach or Reach()
         key = (self.agent.id, *chat.key)
         reset = await self.store.get(RESETS, key)
         floor, before = reset.version if reset else 0, None if until is None else until + 1
         entries = await self.store.read(
-            HISTORY, key, after=floor, before=before, limit=MAX_EXCHANGES, reverse=True, audience=audience
+            HISTORY, key, after=floor, before=before, limit=reach.exchanges + 1, reverse=True, audience=audience
         )
-        first = (entries[0].value.number - MAX_EXCHANGES + BLOCK) // BLOCK * BLOCK if entries else 0
-        history = tuple(
-            past.exchange
-            for past in (entry.value for entry in reversed(entries))
-            if past.number >= first and not (reset and past.started and past.started < reset.value)
-        )
+        # Old exchanges leave in blocks, so the start of the prompt stays the same for a provider's cache.
+        block, newest = max(reach.exchanges // 3, 1), entries[0].value.number if entries else 0
+        first = (newest - reach.exchanges + block) // block * block
+        kept = list(takewhile(lambda entry: entry.value.number >= first, entries[: reach.exchanges]))
+        history = tuple(_exchanges(reversed(kept), reset))
         chatter: list[Message] = []
-        if not chat.private:
+        if not chat.private and reach.chatter:
             known = {message.id for messages in (bundle, *(past.messages for past in history)) for message in messages}
             chatter = [
                 message
-                for message in await self.inbox.recent(chat, audience, bundle[-1].position, MAX_CHATTER)
+                for message in await self.inbox.recent(chat, audience, bundle[-1].position, reach.chatter)
                 if message.position > floor and message.id not in known and message.agent != self.agent.id
                 if not message.text.lstrip().startswith(self.agent.command_prefix)
             ]
-        return Context(history=history, chatter=tuple(chatter)), entries[0].version if entries else 0
+        older = entries[len(kept)].version + 1 if len(entries) > len(kept) else 0
+        context = Context(history=history, chatter=tuple(chatter), since=floor, older=older)
+        return context, entries[0].version if entries else 0
+
+    async def exchanges(
+        self, chat: Chat, audience: Audience, *, after: int, before: int, limit: int, newest: bool = False
+    ) -> Sequence[Exchange]:
+        key = (self.agent.id, *chat.key)
+        reset = await self.store.get(RESETS, key)
+        reset = reset if reset and reset.version < before else None
+        while entries := await self.store.read(
+            HISTORY, key, after=after, before=before, limit=limit, reverse=newest, audience=audience
+        ):
+            if (found := list(_exchanges(reversed(entries) if newest else entries, reset))) or newest:
+                return found
+            after = entries[-1].version
+        return ()
+
+    async def since(self, chat: Chat) -> int:
+        reset = await self.store.get(RESETS, (self.agent.id, *chat.key))
+        return reset.version if reset else 0
 
     async def language(self, messages: Sequence[Message]) -> Language:
         """That of these messages, or else of their sender's last words, or else of the chat's."""
@@ -85,9 +110,16 @@ class History:
     async def retract(self, batch: Batch, first: Message) -> None:
         """Take out the recent exchange that began with a message."""
         key, audience = (self.agent.id, *first.chat.key), first.audience(self.agent.id)
-        for entry in await self.store.read(HISTORY, key, limit=MAX_EXCHANGES, reverse=True, audience=audience):
+        for entry in await self.store.read(HISTORY, key, limit=RECENT, reverse=True, audience=audience):
             if entry.value.exchange.messages[0].position == first.position:
                 batch.remove(HISTORY, key, entry.version)
 
     def reset(self, batch: Batch, chat: Chat) -> None:
         batch.put(RESETS, (self.agent.id, *chat.key), self.clock.now())
+
+
+def _exchanges(entries: Iterable[Stored[HistoryEntry]], reset: Stored[float] | None) -> Iterator[Exchange]:
+    for entry in entries:
+        past = entry.value
+        if not (reset and past.started and past.started < reset.value):
+            yield replace(past.exchange, number=past.number, position=entry.version)

@@ -1,0 +1,1 @@
+"""Fitting each request to its model's window, and summarising what leaves it."""
