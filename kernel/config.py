@@ -6,7 +6,7 @@ import re
 import tomllib
 import unicodedata
 import zoneinfo
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -92,22 +92,40 @@ class Config:
     file: Path | None
 
 
-def load_config(path: Path | None, env: Mapping[str, str] | None = None, *, check: bool = True) -> Config:
+def load_config(
+    path: Path | None,
+    env: Mapping[str, str] | None = None,
+    *,
+    check: bool = True,
+    document: Mapping[str, Any] | None = None,
+    amend: Callable[[dict[str, Any]], None] | None = None,
+) -> Config:
     """With no path, read `plugins.toml` if there is one. Without `check`, give what is sound, and the faults."""
     file = path or Path("plugins.toml")
-    folder, exists = file.absolute().parent, os.path.lexists(file)
-    if path and not exists:
+    folder, exists = file.absolute().parent, document is None and os.path.lexists(file)
+    if path and not exists and document is None:
         raise InputError(f"{file}: no such file. `hubbub init -c {file}` writes one.")
     env = _over_dotenv(folder / ".env", os.environ if env is None else env)
     logs.hide_environment(env)
-    raw = _parse(file, read_text(file, _limit(env, "BYTES", 2**20))) if exists else {}
+    raw = _parse(file, read_text(file, _limit(env, "BYTES", 2**20))) if exists else _plain(document or {})
+    if amend:
+        amend(raw)
     if isinstance(head := raw.get("hubbub"), dict) and type(head.get("format")) is int and head["format"] > _FORMAT:
         raise InputError(f"{file}: hubbub.format: this version reads format {_FORMAT} only. Upgrade Hubbub.")
-    faults = Faults(str(file) if exists else "the default config")
-    document = faults.validate(Document, _expand(raw, env, "", faults, _limit(env, "DEPTH", 64)))
+    faults = Faults(str(file) if exists else "the default config" if document is None else "the config")
+    sound = faults.validate(Document, _expand(raw, env, "", faults, _limit(env, "DEPTH", 64)))
     if check:
         faults.check()
-    return Config(document or Document(), folder, env, faults, file.absolute() if exists else None)
+    return Config(sound or Document(), folder, env, faults, file.absolute() if exists else None)
+
+
+def _plain(value: Any) -> Any:
+    """A copy of what was given in code, in the types that TOML has."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _limit(env: Mapping[str, str], what: str, default: int) -> int:

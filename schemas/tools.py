@@ -65,6 +65,13 @@ class Sandbox(Protocol):
         """Return to allow, raise `Denied` to refuse, or suspend the turn to ask."""
 
 
+class Approver(Protocol):
+    """Where an agent has one, the sandbox asks it in place of people in a chat."""
+
+    async def approve(self, request: ToolRequest, targets: Sequence[str]) -> bool:
+        """`targets` are what the call really acts on, unless its arguments show that. `Denied` gives a reason."""
+
+
 class ToolSource(Protocol):
     """Tools that come and go while the agent runs."""
 

@@ -17,7 +17,7 @@ from hubbub.kernel.config import Document, InstanceKeys
 from hubbub.kernel.hooks import Hooks
 
 ROOT = Path(__file__).parents[2]
-MODULES = ("hubbub.kernel", "hubbub.kernel.cli", "hubbub.schemas", "hubbub.contrib.testing")
+MODULES = ("hubbub.kernel", "hubbub.kernel.cli", "hubbub.schemas", "hubbub.contrib.library", "hubbub.contrib.testing")
 WIRE = (schemas.Inbound, schemas.SendRequest, schemas.Receipt, schemas.AdapterStatus)
 
 

@@ -117,6 +117,13 @@ def connect(path: Path) -> sqlite3.Connection:
     return db
 
 
+def connect_in_memory() -> sqlite3.Connection:
+    db = sqlite3.connect(":memory:", isolation_level=None)
+    db.execute("PRAGMA temp_store = MEMORY")
+    db.executescript(_SCHEMA)
+    return db
+
+
 def _use_wal(db: sqlite3.Connection) -> None:
     """Two processes that make the file together collide here, and SQLite's busy time-out does not apply."""
     deadline = time.monotonic() + BUSY_SECONDS

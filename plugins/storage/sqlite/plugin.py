@@ -1,12 +1,13 @@
-"""The `sqlite` plugin: a `Store` and its `Leases` in the data folder."""
+"""The `sqlite` plugin: a `Store` and its `Leases` in the data folder, or in memory."""
 
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
+from pathlib import Path
 
 import trio
 
-from hubbub.kernel import Instance, Manifest, hookimpl
-from hubbub.plugins.storage.sqlite.layout import connect, explained
+from hubbub.kernel import Instance, Manifest, Settings, hookimpl
+from hubbub.plugins.storage.sqlite.layout import connect, connect_in_memory, explained
 from hubbub.plugins.storage.sqlite.leases import LocalLeases
 from hubbub.plugins.storage.sqlite.store import SqliteStore
 from hubbub.plugins.storage.sqlite.writer import Writer
@@ -15,9 +16,13 @@ from hubbub.schemas import Clock, HubbubError, Leases, Store, StoreError
 SWEEP_SECONDS = 600
 
 
+class Config(Settings):
+    in_memory: bool = False
+
+
 @asynccontextmanager
-async def open_store(instance: Instance, clock: Clock) -> AsyncIterator[Store]:
-    path = instance.data_dir / f"{instance.id}.db"
+async def open_store(config: Config, instance: Instance, clock: Clock) -> AsyncIterator[Store]:
+    path = Path(":memory:") if config.in_memory else instance.data_dir / f"{instance.id}.db"
 
     async def sweep() -> None:
         while True:
@@ -29,22 +34,28 @@ async def open_store(instance: Instance, clock: Clock) -> AsyncIterator[Store]:
 
     with ExitStack() as stack:
         with explained(path):
-            writing = stack.enter_context(closing(await trio.to_thread.run_sync(connect, path)))
-            reading = stack.enter_context(closing(await trio.to_thread.run_sync(connect, path)))
-        writer = Writer(writing, path)
+            if config.in_memory:
+                writing = reading = stack.enter_context(closing(connect_in_memory()))
+            else:
+                writing = stack.enter_context(closing(await trio.to_thread.run_sync(connect, path)))
+                reading = stack.enter_context(closing(await trio.to_thread.run_sync(connect, path)))
+        writer = Writer(writing, path, in_memory=config.in_memory)
         store = SqliteStore(path, reading, writer)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(writer.run)
-            if instance.serving:
+            if instance.serving or config.in_memory:
                 nursery.start_soon(sweep)
             yield store
             nursery.cancel_scope.cancel()
 
 
 @asynccontextmanager
-async def take_leases(instance: Instance, store: Store, nursery: trio.Nursery) -> AsyncIterator[Leases]:
+async def take_leases(config: Config, instance: Instance, store: Store, nursery: trio.Nursery) -> AsyncIterator[Leases]:
     if not instance.serving:
         yield LocalLeases.private()
+        return
+    if config.in_memory:  # no other process can reach it
+        yield await LocalLeases.take_all(store)
         return
     import filelock
 
@@ -64,7 +75,7 @@ async def take_leases(instance: Instance, store: Store, nursery: trio.Nursery) -
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(scope="process")
+    return Manifest(scope="process", config=Config)
 
 
 @hookimpl

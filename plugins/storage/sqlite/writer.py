@@ -2,15 +2,18 @@
 
 import logging
 import sqlite3
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import trio
 
 from hubbub.plugins.storage.sqlite.layout import BUSY_SECONDS, explained, is_busy, name_of, pack, pack_provenance
 from hubbub.schemas import ABSENT, Batch, Log, StoreError
+
+T = TypeVar("T")
 
 MAX_JOBS = 512
 
@@ -38,8 +41,8 @@ class Writer:
     A statement takes microseconds, but a thread would wait for the GIL after each one.
     """
 
-    def __init__(self, db: sqlite3.Connection, path: Path) -> None:
-        self._db, self._path = db, path
+    def __init__(self, db: sqlite3.Connection, path: Path, *, in_memory: bool = False) -> None:
+        self._db, self._path, self._in_memory = db, path, in_memory
         self._send, self._jobs = trio.open_memory_channel[_Job](MAX_JOBS)
         self._lock = trio.Lock()
         self._syncing = True
@@ -71,7 +74,7 @@ class Writer:
                 self._db.execute("PRAGMA secure_delete = FAST")
 
         async with self._transaction(durable=True):
-            return await trio.to_thread.run_sync(work, limiter=self._flushing)
+            return await self._slow(work)
 
     async def run(self) -> None:
         group: list[_Job] = []
@@ -133,9 +136,13 @@ class Writer:
                 await self._begin()
                 try:
                     yield
-                    await trio.to_thread.run_sync(self._db.commit, limiter=self._flushing)
+                    await self._slow(self._db.commit)
                 finally:
                     self._db.rollback()
+
+    async def _slow(self, work: Callable[[], T]) -> T:
+        """In memory, reads share the connection, so nothing else may run within a transaction."""
+        return work() if self._in_memory else await trio.to_thread.run_sync(work, limiter=self._flushing)
 
     async def _begin(self) -> None:
         """Another process may be writing. Wait for it without blocking the loop."""

@@ -6,6 +6,7 @@ import secrets
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
+import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Instance
@@ -13,8 +14,23 @@ from hubbub.plugins.tools.sandbox.answers import PENDING, Pending, wait_key
 from hubbub.plugins.tools.sandbox.rules import Ruling
 from hubbub.plugins.tools.sandbox.settings import Config
 from hubbub.plugins.tools.sandbox.showing import as_json
+from hubbub.plugins.tools.sandbox.targets import targets_of
 from hubbub.plugins.tools.sandbox.trail import entry_for
-from hubbub.schemas import Audit, Chat, Clock, Denied, Inbox, Outbox, Part, Phrase, Text, ToolRequest, Turn, Value
+from hubbub.schemas import (
+    Approver,
+    Audit,
+    Chat,
+    Clock,
+    Denied,
+    Inbox,
+    Outbox,
+    Part,
+    Phrase,
+    Text,
+    ToolRequest,
+    Turn,
+    Value,
+)
 
 MAY_I = Phrase(
     "May I run this?\n{call}\n{who} can answer {prefix}approve {code} or {prefix}deny {code}",
@@ -46,6 +62,25 @@ class Question(Value, frozen=True):
     """Of the tool, its arguments and its targets."""
 
 
+def _new_code() -> str:
+    return "".join(secrets.choice(_CODE_LETTERS) for _ in range(6))
+
+
+def _digest(request: ToolRequest, hidden: Sequence[str]) -> str:
+    call = [request.tool.spec.name, dict(request.arguments), hidden]
+    return hashlib.sha256(json.dumps(call, default=str).encode()).hexdigest()
+
+
+def _granted(asked: Question, approved: bool | None, digest: str) -> str:
+    if approved is None:
+        raise Refusal("expired", "nobody approved this call in time", asked.code)
+    if not approved:
+        raise Refusal("refused", "the request to approve this call was refused", asked.code)
+    if asked.digest != digest:
+        raise Refusal("changed", "the call, or what it acts on, changed while it waited for approval", asked.code)
+    return asked.code
+
+
 @dataclass(frozen=True)
 class Asker:
     config: Config
@@ -55,35 +90,49 @@ class Asker:
     outbox: Outbox
     audit: Audit
     clock: Clock
+    approver: Approver | None
 
     async def ask(self, request: ToolRequest, ruling: Ruling, hidden: Sequence[str]) -> str:
         """The code under which it was approved. `hidden` are its targets, unless the arguments show them."""
+        if self.approver:
+            return await self._ask_approver(self.approver, request, hidden)
         turn, name, seconds = request.turn, request.tool.spec.name, self.config.approval_seconds
         lines = [f"{name} {as_json(dict(request.arguments))}"]
         lines += [await turn.phrase(ACTS_ON.format(targets=as_json(hidden)))] if hidden else []
         self._check_askable(request, ruling, sum(map(len, lines)))
-        digest = hashlib.sha256(json.dumps([name, dict(request.arguments), hidden], default=str).encode()).hexdigest()
 
         async def mint() -> Question:
-            code = "".join(secrets.choice(_CODE_LETTERS) for _ in range(6))
+            code = _new_code()
             entry = replace(entry_for(request, "approval", "asked"), code=code)
             pending = Pending(replace(entry, arguments=""), tuple(sorted(ruling.approvers)))
             turn.batch.put(PENDING, (code,), pending, expires=self.clock.now() + seconds)
             self.audit.record(turn.batch, entry, turn.provenance)
             await self._ask_absent_owners(turn, pending, lines)
-            return Question(code, digest)
+            return Question(code, _digest(request, hidden))
 
         asked = await turn.step("question", Question, mint, kind="approval", durable=False)
         who = await turn.phrase(AN_APPROVER if all(ruling.approvers) else AN_OWNER)
         text = await turn.phrase(self._worded(MAY_I, turn.chat, lines, code=asked.code, who=who))
         approved = await turn.wait("approval", wait_key(asked.code), bool, seconds, say=text)
-        if approved is None:
-            raise Refusal("expired", "nobody approved this call in time", asked.code)
-        if not approved:
-            raise Refusal("refused", "the request to approve this call was refused", asked.code)
-        if asked.digest != digest:
-            raise Refusal("changed", "the call, or what it acts on, changed while it waited for approval", asked.code)
-        return asked.code
+        return _granted(asked, approved, _digest(request, hidden))
+
+    async def _ask_approver(self, approver: Approver, request: ToolRequest, hidden: Sequence[str]) -> str:
+        turn = request.turn
+
+        async def consult() -> tuple[Question, bool | None]:
+            asked, approved = Question(_new_code(), _digest(request, hidden)), None
+            with trio.move_on_after(self.config.approval_seconds):
+                try:
+                    approved = await approver.approve(request, hidden)
+                except Denied as denial:
+                    raise Refusal("refused", str(denial)) from None
+                entry = entry_for(request, "approval", "approved" if approved else "refused", "by the approver")
+                self.audit.record(turn.batch, replace(entry, code=asked.code), turn.provenance)
+            return asked, approved
+
+        asked, approved = await turn.step("approver", tuple[Question, bool | None], consult, kind="approval")
+        _, hidden = await targets_of(request, self.instance.folder)  # a link may have moved meanwhile
+        return _granted(asked, approved, _digest(request, hidden))
 
     def _check_askable(self, request: ToolRequest, ruling: Ruling, length: int) -> None:
         name, limit = request.tool.spec.name, self.config.max_shown_characters

@@ -1,0 +1,33 @@
+"""Hubbub as a library: build an `Agent`, then `run` or `stream` its tasks. See docs/library.md."""
+
+from hubbub.contrib.library.agent import Agent
+from hubbub.contrib.library.events import (
+    ApprovalRequest,
+    Completed,
+    InputRequest,
+    Notice,
+    Phase,
+    Result,
+    StreamEvent,
+    TextDelta,
+    ToolCalled,
+    ToolReturned,
+)
+from hubbub.contrib.library.stream import Stream
+from hubbub.kernel import tool
+
+__all__ = [
+    "Agent",
+    "ApprovalRequest",
+    "Completed",
+    "InputRequest",
+    "Notice",
+    "Phase",
+    "Result",
+    "Stream",
+    "StreamEvent",
+    "TextDelta",
+    "ToolCalled",
+    "ToolReturned",
+    "tool",
+]

@@ -1,0 +1,52 @@
+"""What `Agent`'s arguments change in a config."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hubbub.schemas import InputError
+
+
+@dataclass
+class Overlay:
+    name: str | None
+    instructions: str | None
+    model: Mapping[str, Any] | None
+    in_memory: bool | None
+    from_file: bool
+    denies_by_default: bool = False
+
+    def apply(self, document: dict[str, Any]) -> None:
+        plugins, agents = _table(document, "plugins"), _table(document, "agents")
+        if not agents:
+            agents[self.name or "assistant"] = {"extends": "standard"}
+        if not self.name and len(agents) > 1:
+            raise InputError(f"the config has several agents. Choose one with `name`: {', '.join(agents)}.")
+        if self.instructions is not None and (name := self.name or next(iter(agents))) in agents:
+            _table(agents, name)["instructions"] = self.instructions.replace("${", "$${")
+        if self.model is not None:
+            plugins["model"] = dict(self.model)
+        placed = self.from_file or "store" in plugins or "data_dir" in _table(document, "hubbub")
+        if self.in_memory or (self.in_memory is None and not placed):
+            stores = [name for name in plugins if _read(plugins, name, "use") in ("sqlite", "postgres")]
+            plugins |= {name: {"use": "sqlite", "in_memory": True} for name in {"store", "sqlite", *stores}}
+        defaults = [_read(agent, "settings", "sandbox", "default") for agent in self._lineage(agents)]
+        defaults.append(_read(plugins, "sandbox", "default"))
+        self.denies_by_default = next(filter(None, defaults), "ask") not in ("ask", "allow")
+
+    def _lineage(self, agents: dict[str, Any]) -> list[Any]:
+        names = [self.name or next(iter(agents))]
+        while (parent := _read(agents, names[-1], "extends")) in list(agents) and parent not in names:
+            names.append(parent)
+        return [agents.get(name) for name in names]
+
+
+def _table(holder: dict[str, Any], key: str) -> dict[str, Any]:
+    """What is no table is left for the kernel to report."""
+    return found if isinstance(found := holder.setdefault(key, {}), dict) else {}
+
+
+def _read(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
