@@ -50,7 +50,8 @@ class Agent:
         held = {f"{message.chat.adapter}:role:{role}" for role in sender.roles}
         if not sender.id.startswith("role:"):
             held.add(message.user)
-        return frozenset(role for role, members in self.members.items() if not held.isdisjoint(members))
+        roles = frozenset(role for role, members in self.members.items() if not held.isdisjoint(members))
+        return roles.intersection(*message.asked_with)
 
 
 @dataclass(frozen=True, kw_only=True)

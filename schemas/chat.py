@@ -14,10 +14,13 @@ class Chat(Value, frozen=True, kw_only=True):
     id: str
     thread: str = ""
     private: bool = False
+    aside: str = ""
+    """Names work that runs beside the conversation, in a lane of its own. Its turn sees no history, asks no
+    question and posts no reply: whoever submitted it passes on the outcome."""
 
     @property
     def key(self) -> tuple[str, str, str]:
-        return self.adapter, self.id, self.thread
+        return self.adapter, self.id, f"{self.thread}\n{self.aside}" if self.aside else self.thread
 
     @property
     def scope(self) -> Scope:
@@ -62,6 +65,8 @@ class Message(Value, frozen=True, kw_only=True):
     """The agent that wrote it, if one of ours did."""
     addressees: tuple[str, ...] = ()
     """The ids of the senders whom that agent was answering."""
+    asked_with: tuple[frozenset[str], ...] = ()
+    """Of deferred work: the roles of each who asked for it, with each agent on its way. It has those they share."""
 
     @property
     def user(self) -> str:

@@ -8,7 +8,7 @@ from hubbub.plugins.conversation.common import Shifts, keep_trying
 from hubbub.plugins.conversation.turns.desk import Desk, Needs
 from hubbub.plugins.conversation.turns.lane import LaneWorker
 from hubbub.plugins.conversation.turns.records import OPEN, TIMERS, open_key
-from hubbub.schemas import Batch, Chat, HubbubError, Key, Lane, Leases, Message
+from hubbub.schemas import TASK_SIGNAL, Batch, Chat, HubbubError, Key, Lane, Leases, Message
 
 POLL_SECONDS = 1.0  # how soon a change made by another process is seen
 TIMER_PAGE = 1000
@@ -49,7 +49,8 @@ class Engine:
             if partition in self._recovered and lane.key not in self._workers:
                 opened = await self.needs.store.get(OPEN, open_key(lane, partition))
                 waits = await self.needs.waits.all(opened.value.waits) if opened else ()
-                if not opened or any(stored.value.until != "time" and not stored.value.over for stored in waits):
+                asking = (stored.value for stored in waits if not stored.key[1].startswith(TASK_SIGNAL))
+                if not opened or any(wait.until != "time" and not wait.over for wait in asking):
                     return
             await changed.wait()
 

@@ -47,7 +47,7 @@ async def end(turn: RunningTurn, outcome: Outcome) -> None:
     outcome = replace(outcome, text=well_formed(outcome.text).strip(), error=redact(well_formed(outcome.error)))
     reply = replace(turn.part(":reply", outcome.text), final=True)
     draft = turn.part(DRAFT).id if DRAFT in ledger.steps else ""
-    if outcome.text:
+    if outcome.text and not turn.aside:
         needs.outbox.stage(batch, replace(reply, operation="edit", target_part=draft) if draft else reply)
         exchange = ledger.exchange(outcome.text)
         await needs.history.add(batch, exchange, ledger.record.started, turn.audience, turn.provenance)

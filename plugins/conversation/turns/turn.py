@@ -17,6 +17,7 @@ from hubbub.plugins.conversation.turns.steering import calls
 from hubbub.plugins.conversation.turns.steps import Steps
 from hubbub.schemas import (
     ABSENT,
+    TASK_SIGNAL,
     Batch,
     Context,
     HubbubError,
@@ -46,7 +47,8 @@ class RunningTurn:
         self._needs, record = desk.needs, ledger.record
         self.id, self.agent, self.messages = record.id, record.agent, record.messages
         self.merged = len(ledger.senders) > 1
-        self.chat = self.messages[-1].chat
+        chat = self.messages[-1].chat
+        self.aside, self.chat = bool(chat.aside), replace(chat, aside="") if chat.aside else chat
         self.sender = next(m.sender for m in reversed(self.messages) if m.sender.id == desk.lane.sender_id)
         self.roles = frozenset.intersection(*map(self._needs.agent.roles_of, self.messages))
         self.audience, self.provenance = self.messages[-1].audience(self.agent), ledger.provenance
@@ -55,7 +57,7 @@ class RunningTurn:
             calls(message, self._needs.agent.names) for message in self.messages[1:]
         )
         self.streamed = Draft(self._needs.outbox, self._needs.outbox.capabilities(self.chat))
-        self.streams = self.streamed.wanted and not self.optional
+        self.streams = self.streamed.wanted and not self.optional and not self.aside
         self.waiting_for: Literal["time", "person"] = "time"
         self.awaited: set[str] = set()
         self.additions: Callable[[], Sequence[Message]] = tuple
@@ -163,7 +165,7 @@ class RunningTurn:
 
         async def send() -> bool:
             last, now, batch = await needs.store.get(NOTICES, key), needs.clock.now(), self.desk.shift.batch()
-            if last and now - last.value < quiet_seconds:
+            if self.aside or (last and now - last.value < quiet_seconds):
                 return False
             # In a batch of its own, since another lane of the chat may be about to say the same.
             batch.expect(NOTICES, key, last.version if last else ABSENT)
@@ -182,7 +184,7 @@ class RunningTurn:
         return await self._wait(name, key, returns, seconds, "signal", say)
 
     async def ask(self, name: str, question: str, seconds: float) -> Message | None:
-        if self.messages[-1].unattended:
+        if self.messages[-1].unattended or self.aside:
             return None
         return await self._wait(name, None, Message, seconds, "answer", question)
 
@@ -270,7 +272,7 @@ class RunningTurn:
                     self.ledger.touch()
                 begin()
             self.awaited.add(key)
-            self.waiting_for = "time" if until == "time" else "person"
+            self.waiting_for = "time" if until == "time" or key.startswith(TASK_SIGNAL) else "person"
             raise Suspended
 
         def begin() -> None:

@@ -45,7 +45,8 @@ class RuleSandbox:
         await self.trail.begins(request, code, hidden)
 
     def _standing(self, messages: Sequence[Message]) -> Standing:
-        return self.rulebook.standing(messages[-1].chat, [self.agent.roles_of(message) for message in messages])
+        roles = [held for message in messages for held in (self.agent.roles_of(message), *message.asked_with)]
+        return self.rulebook.standing(messages[-1].chat, roles)
 
 
 @asynccontextmanager

@@ -13,7 +13,7 @@ Permission = Literal["allow", "ask", "deny"]
 
 CHAT_KINDS = ("private", "group")
 
-_FOR_ANYONE = ("clock", "ask_user", "search", "own_memory", "own_reminder")
+_FOR_ANYONE = ("clock", "ask_user", "search", "own_memory", "own_reminder", "own_task")
 _FOR_OWNERS = ("knowledge_write", "agent_memory")
 _BY_DEFAULT = ("fs_read", "fs_write", "fs_delete", "cmd_exec", "code_exec", "web_fetch", "skill_exec", "mcp")
 
@@ -90,6 +90,7 @@ class Config(Settings):
 def built_in() -> list[Rule]:
     return [
         *(Rule(action=action, permission="allow") for action in _FOR_ANYONE),
+        Rule(action="task_dispatch", pattern="self", permission="allow"),
         *(Rule(action=action, permission="ask") for action in _FOR_OWNERS),
         *(Rule(action=action, roles=("owner",), permission="allow") for action in _FOR_OWNERS),
     ]
