@@ -26,8 +26,6 @@ class Task(Value, frozen=True, kw_only=True):
     priority: int = 5
     """0 to 9, and 9 goes first."""
     input_data: dict[str, Any]
-    callback_url: str | None = None
-    """Always None for a task from a chat, whose result goes to that chat."""
     created_at: float
     timeout_seconds: float
     """For each attempt."""

@@ -31,9 +31,8 @@ class Catalog:
         return tools
 
     async def offered(self, messages: Sequence[Message]) -> Sequence[Tool]:
-        tools = [
-            tool for tool in (await self.all()).values() if tool.action != "ask_user" or not messages[-1].unattended
-        ]
+        can_answer = not (messages[-1].unattended or messages[-1].chat.aside)
+        tools = [tool for tool in (await self.all()).values() if tool.action != "ask_user" or can_answer]
         return self.sandbox.offered(tools, messages) if self.sandbox else ()
 
     @property
