@@ -34,7 +34,7 @@ def guarded_paths(instance: Instance, root: Path | None, hidden: Sequence[str], 
         Guarded(instance.data_dir, hidden=True, placeholder="folder"),
         Guarded(folder / ".env", hidden=True, placeholder="file"),
         Guarded(folder / "plugins.toml", hidden=True),
-        Guarded(folder / "skills", placeholder="folder"),
+        *_skills_in(folder / "skills"),
     ]
     if instance.config_file:
         found.append(Guarded(instance.config_file, hidden=True))
@@ -61,7 +61,13 @@ def _loaded(document: Mapping[str, Any], instance: Instance) -> Iterator[Guarded
         if use.suffix == ".py":
             yield Guarded(use, placeholder="file")
         elif use.name == "skills":
-            yield from (Guarded(place(each), placeholder="folder") for each in _strings(table.get("dirs")))
+            for each in _strings(table.get("dirs")):
+                yield from _skills_in(place(each))
+            for source in table.get("sources", {}).values():
+                written = source if isinstance(source, str) else [source.get(k) for k in ("folder", "git", "archive")]
+                # A URL makes a path that does not exist, which does no harm.
+                for path in (place(each.removeprefix("file://")) for each in _strings(written)):
+                    yield from _skills_in(path) if os.path.isdir(path) else [Guarded(path)]
         elif use.name == "mcp":
             for file in map(place, _strings(table.get("files"))):
                 yield Guarded(file, hidden=True)
@@ -70,6 +76,12 @@ def _loaded(document: Mapping[str, Any], instance: Instance) -> Iterator[Guarded
                 folder, words = place(server.get("cwd", ".")), _strings([server.get("command"), server.get("args")])
                 programs = [place(word, folder) for word in words]
                 yield from (Guarded(path) for path in programs if os.path.isfile(path))
+
+
+def _skills_in(folder: Path) -> Iterator[Guarded]:
+    """A skill may be a link in the folder, to somewhere else."""
+    yield Guarded(folder, placeholder="folder")
+    yield from (Guarded(path) for path in folder.glob("*") if path.is_symlink())
 
 
 def _named_in(file: Path, instance: Instance) -> Iterator[Guarded]:

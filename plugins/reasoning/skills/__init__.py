@@ -1,0 +1,1 @@
+"""Agent Skills: folders of instructions that an agent loads on demand."""
