@@ -41,7 +41,6 @@ class WindowBudget(Budget):
         self._warned = False
 
     async def fit(self, turn: Turn, prompt: Prompt, profile: ModelProfile, refusals: int) -> Prompt:
-        self.idle.give_way(turn.chat)
         context = prompt.context or await self._context(turn, prompt)
         if not refusals and not (context and context.older) and self._surely_fits(prompt, profile):
             return prompt

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hubbub.plugins.reasoning.token_budget.meter import Meter, level, opening
+from hubbub.plugins.reasoning.token_budget.meter import Meter, opening
 from hubbub.schemas import Exchange, Message
 
 LINE_TOKENS = 80
@@ -14,17 +14,18 @@ GAP = "(…)"
 def line(past: Exchange, tokens: int, meter: Meter) -> str:
     """One line, so that nobody's words can pass for another's. People get two thirds, since they bring the facts."""
     people = " ".join(f"{_who(message)}: {_quoted(message.text)}" for message in past.messages)
-    said = _clipped(people, max(tokens * 2 // 3, tokens - meter.text(past.reply) - 6), meter)
-    return f"{said} {_clipped(f'you: {_quoted(past.reply)}', tokens - meter.text(said) - 2, meter)}".strip()
+    reply = f"you: {_quoted(past.reply)}"
+    if meter.text(whole := f"{people} {reply}") <= tokens:
+        return whole
+    said = _clipped(people, max(tokens * 2 // 3, tokens - meter.text(reply) - 2), meter)
+    return f"{said} {_clipped(reply, tokens - meter.text(said) - 2, meter)}".strip()
 
 
 def digest(summary: str, exchanges: Sequence[Exchange], tokens: int, meter: Meter) -> str:
     """The summary so far, and then how each exchange began. The summary gives up half of the room at most."""
-    lines = [line(past, LINE_TOKENS, meter) for past in exchanges]
     free = max(tokens - meter.line(summary), tokens // 2) if summary else tokens
-    if (each := level(map(meter.line, lines), free)) < max(map(meter.line, lines), default=0):
-        lines = [line(past, max(each - 1, LEAST_LINE_TOKENS), meter) for past in exchanges]
-    lines = _ends(lines, free, meter)
+    each = min(max(free // max(len(exchanges), 1) - 2, LEAST_LINE_TOKENS), LINE_TOKENS)
+    lines = _ends([line(past, each, meter) for past in exchanges], free, meter)
     earlier = _ends(summary.splitlines(), tokens - sum(map(meter.line, lines)), meter)
     return "\n".join([*earlier, *lines])
 
@@ -46,8 +47,10 @@ def _ends(lines: Sequence[str], tokens: int, meter: Meter) -> list[str]:
 def _who(message: Message) -> str:
     if message.agent:
         return "you"
+    if message.chat.private:
+        return "user"
     name = "".join(c for c in message.sender.name[:MAX_NAME] if c.isalnum() or c == " ")
-    return "user" if message.chat.private else f"{name} (id {message.sender.id[:MAX_NAME]})"
+    return f"{name} (id {message.sender.id[:MAX_NAME]})"
 
 
 def _quoted(text: str) -> str:

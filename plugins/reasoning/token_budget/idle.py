@@ -1,6 +1,8 @@
 """When summaries are written: once a chat is quiet, and giving way to replies."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import trio
@@ -11,6 +13,7 @@ from hubbub.plugins.reasoning.token_budget.summaries import Backlog, Summariser
 from hubbub.schemas import Chat
 
 MAX_WAITING = 1000  # chats; one that finds no place is noticed again at its next turn
+LEAST_PAUSE_SECONDS = 0.2
 PATIENCE_SECONDS = 600  # after which a summary no longer waits for quiet
 
 
@@ -33,7 +36,7 @@ class IdleWork:
 
     def __post_init__(self) -> None:
         self._jobs: dict[Chat, _Job] = {}
-        self._added = trio.Event()
+        self._added, self._calls = trio.Event(), 0
         self._writing: trio.CancelScope | None = None
 
     def add(self, backlog: Backlog) -> None:
@@ -44,12 +47,18 @@ class IdleWork:
             self._jobs[chat] = _Job(backlog, now + idle, now + idle + PATIENCE_SECONDS)
             self._added.set()
 
-    def give_way(self, chat: Chat) -> None:
-        """A turn needs the model, which may serve one request at a time."""
-        if job := self._jobs.get(chat):
-            job.quiet_at = trio.current_time() + self.config.summary_idle_seconds
+    @contextmanager
+    def giving_way(self, chat: Chat) -> Iterator[None]:
+        """While a turn uses the model, which may serve one request at a time."""
         if self._writing:
             self._writing.cancel()
+        self._calls += 1
+        try:
+            yield
+        finally:
+            self._calls -= 1
+            if job := self._jobs.get(chat):
+                self._postpone(job)
 
     async def serve(self) -> None:
         while True:
@@ -62,9 +71,13 @@ class IdleWork:
                 await self._added.wait()
 
     async def _work_on(self, job: _Job) -> None:
+        patient = trio.current_time() < job.overdue_at
+        if patient and self._calls:
+            self._postpone(job)
+            return
         try:
             with trio.CancelScope() as scope:
-                self._writing = scope if trio.current_time() < job.overdue_at else None
+                self._writing = scope if patient else None
                 while await self.summariser.fold(job.backlog):
                     pass
         except Exception:
@@ -72,6 +85,9 @@ class IdleWork:
         finally:
             self._writing = None
         if scope.cancelled_caught:
-            job.quiet_at = trio.current_time() + self.config.summary_idle_seconds
+            self._postpone(job)
         else:
             del self._jobs[job.backlog.cause.chat]
+
+    def _postpone(self, job: _Job) -> None:
+        job.quiet_at = trio.current_time() + max(self.config.summary_idle_seconds, LEAST_PAUSE_SECONDS)

@@ -1,7 +1,7 @@
 """The `token_budget` plugin."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 
 from hubbub.kernel import Manifest, hookimpl, task
 from hubbub.kernel import middleware as wraps
@@ -13,6 +13,8 @@ from hubbub.plugins.reasoning.token_budget.settings import Config
 from hubbub.plugins.reasoning.token_budget.summaries import Summariser, eraser, open_summaries
 from hubbub.schemas import MODEL_CALL, ModelCall, ModelResponse, Reach, RequestTooLong
 
+_Next = Callable[[ModelCall], Awaitable[ModelResponse]]
+
 
 @asynccontextmanager
 async def reach(config: Config) -> AsyncIterator[Reach]:
@@ -20,9 +22,7 @@ async def reach(config: Config) -> AsyncIterator[Reach]:
 
 
 @wraps(MODEL_CALL, "transform")
-async def calibrate(
-    call: ModelCall, call_next: Callable[[ModelCall], Awaitable[ModelResponse]], calibration: Calibration
-) -> ModelResponse:
+async def calibrate(call: ModelCall, call_next: _Next, calibration: Calibration) -> ModelResponse:
     try:
         response = await call_next(call)
     except RequestTooLong:
@@ -30,6 +30,12 @@ async def calibrate(
         raise
     calibration.reported(call.model.name, call.request, response.usage.prompt_tokens)
     return response
+
+
+@wraps(MODEL_CALL, "transform")
+async def replies_first(call: ModelCall, call_next: _Next, idle: IdleWork) -> ModelResponse:
+    with idle.giving_way(call.turn.chat) if call.turn else nullcontext():
+        return await call_next(call)
 
 
 @task(always=True)
@@ -49,7 +55,7 @@ def services() -> list[object]:
 
 @hookimpl
 def middleware() -> list[object]:
-    return [calibrate]
+    return [replies_first, calibrate]
 
 
 @hookimpl

@@ -3,6 +3,7 @@ import re
 import pytest
 import trio
 from bots import OPEN, fate_of, prompt_text, tool_results
+from msgspec.structs import replace
 
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import tool
@@ -274,3 +275,28 @@ async def test_what_a_reset_ended_is_never_sent_for_a_summary(mock_clock):
         await bot.ask("/reset")
         await bot.advance(60)
         assert not sides.summaries
+
+
+@pytest.mark.parametrize("mode", ["native", "auto", "text", "json"])
+@pytest.mark.parametrize("tokens", [256, 700, 3000])
+async def test_what_the_tool_protocol_adds_fits_too(mock_clock, mode, tokens):
+    async with open_bot(BUSY, plugins=TOOLS) as bot:
+        room = window(bot, tokens)
+        bot.model.profile = replace(bot.model.profile, tool_calling=mode)
+        reply = ModelMessage(role="assistant", content='{"reply": "ok"}' if mode == "json" else "ok")
+        bot.model.otherwise = ModelResponse(message=reply)
+        for _ in range(3):
+            await bot.ask("many words " * 900)
+        assert len(bot.model.requests) == 3
+        assert max(map(size, bot.model.requests)) <= room
+
+
+async def test_no_summary_begins_while_a_reply_has_the_model(mock_clock):
+    async with open_bot(SHORT) as bot:
+        sides = Sides(bot)
+        await talk(bot, range(7))
+        bot.model.script([50, "slow"])
+        assert await bot.ask("think hard", sender="other") == "slow"
+        assert not sides.summaries
+        await bot.advance(20)
+        assert sides.summaries
