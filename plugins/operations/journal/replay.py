@@ -51,8 +51,8 @@ class Replayer:
         turn = ReplayedTurn(recording, self.agent, anew=model is not None)
         name, tools = self.agent.name, RecordedTools(turn)
         store: dict[type, Sequence[object]] = {Store: [UnwrittenStore(self.store)]}
-        instead = store | {Sandbox: [tools], ToolSource: [tools], TurnArchive: [self.archive], Router: []}
-        instead |= {Conversations: [recording.scene.conversations]}
+        instead: dict[type, Sequence[object]] = {**store, Router: [], TurnArchive: [self.archive]}
+        instead |= {Sandbox: [tools], ToolSource: [tools], Conversations: [recording.scene.conversations]}
         layers: list[Any] = [(TURN, "transform")]
         async with AsyncExitStack() as stack:
             if model is None:

@@ -10,6 +10,7 @@ import trio.lowlevel
 from bots import AT_ONCE, NO_PRE_REPLY, OPEN
 from minds import MET, UNMET, plan, playing
 from msgspec.structs import replace
+from tool_use import reply
 
 from hubbub.contrib.testing import ScriptedModel, call, open_bot, plugin
 from hubbub.kernel import Manifest, middleware, prompt_section, tool
@@ -338,3 +339,34 @@ async def test_another_model_may_go_its_own_way_or_be_down(mock_clock):
             await replay(bot, model="journal")
         with pytest.raises(InputError, match="othr"):
             await replay(bot, model="othr")
+
+
+async def test_a_small_window_is_fitted_the_same_after_later_summaries_and_a_reset(mock_clock):
+    async with open_bot(QUIET) as bot:
+        bot.model.profile = replace(bot.model.profile, context_tokens=2000, answer_tokens=200)
+        bot.model.otherwise = "Noted, and many thanks. " * 10
+        records = []
+        for number in range(36):
+            await bot.ask(f"fact {number}: " + f"the quick brown fox {number} " * 15, sender="owner")
+            records.append(await newest(bot))
+            await bot.advance(600)
+        await bot.ask("/reset", sender="owner")
+        bot.model.profile = replace(bot.model.profile, context_tokens=9000)
+
+        assert "summary" in {request.stage for request in bot.model.requests}
+        for record in records[::5]:
+            await assert_identical(bot, record)
+
+
+async def test_a_skill_that_the_task_installed_changes_nothing(mock_clock, tmp_path):
+    (skill := tmp_path / "team/tea/SKILL.md").parent.mkdir(parents=True)
+    skill.write_text("---\nname: tea\ndescription: Brewing tea\n---\nSteep for three minutes.\n")
+    toml = OPEN + 'rules = [{ action = "skill_install", permission = "allow" }]\n' + NO_PRE_REPLY
+    async with open_bot(toml + '[plugins.skills]\nsources.team = "team"\n', folder=tmp_path) as bot:
+        bot.model.script(call("skill_install", name="tea"), call("load_skill", name="tea"), "Three minutes.")
+        await bot.say("make tea", sender="owner")
+        await reply(bot)
+        assert "Steep" in bot.model.requests[-1].messages[-1].content
+        await bot.restart()
+
+        await assert_identical(bot)
