@@ -14,6 +14,7 @@ _BY_NAME = (
     "tool_protocol",
     "sandbox",
     "spending",
+    "skills",
     "journal",
 )
 

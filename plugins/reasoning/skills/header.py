@@ -14,6 +14,10 @@ MAX_NESTING = 64
 
 _OPENING = re.compile(r"(?:\s|<!--(?:(?!-->).)*+-->|#[^\n]*+\n|```\w*+\n)*+-{3,}[^\S\n]*\n", re.DOTALL)
 _CLOSING = re.compile(r"^(?:-{3,}|\.{3})[^\S\n]*$", re.MULTILINE)
+_INDENTED_CLOSING = re.compile(r"^[ \t]++---[ \t]*$", re.MULTILINE)
+# A Markdown formatter that knows no headers makes one into a rule and a heading.
+_FLATTENED = re.compile(r"[_-]{3,}\n\n## (name: .*)")
+_FLAT_KEY = re.compile(r" (?=(?:description|license|compatibility|metadata|allowed-tools|version): )")
 _KEY = re.compile(
     r"""^["']?(?:(?P<known>name|description)["']?[^\S\n]*[:：]|(?P<other>[a-z_][\w.-]*)["']?[ \t]*:(?=\s|$))""",
     re.MULTILINE | re.IGNORECASE | re.ASCII,
@@ -38,18 +42,14 @@ def parse(text: str) -> Header:
     """Keys are read one by one, so that a slip in one that we do not need costs nothing."""
     if not text.strip():
         raise SkillError("the file is empty")
-    if not (opening := _OPENING.match(text)):
-        raise SkillError("it has no header. Start it with `name:` and `description:` between two lines of ---")
-    if not (closing := _CLOSING.search(text, opening.end(), opening.end() + MAX_HEADER)):
-        raise SkillError(f"its header has no closing line of --- within {MAX_HEADER:,} characters")
-    head = textwrap.dedent(text[opening.end() : closing.start()])
+    head, body = _split(text)
     entries = _entries(head)
     name, description = (_text_of(key, entries, head) for key in ("name", "description"))
     if not description:
         raise SkillError("its header has no `description`. Say there what the skill does, and when to use it")
     if len(name := " ".join(name.split())) > MAX_NAME or not name.isprintable():
         raise SkillError(f"its `name` should be up to {MAX_NAME} printable characters")
-    return Header(name, description, text[closing.end() :].strip("\n"), entries.get("tools", ""))
+    return Header(name, description, body.strip("\n"), entries.get("tools", ""))
 
 
 def load(source: str, *, typed: bool = False) -> Any:
@@ -67,6 +67,18 @@ def load(source: str, *, typed: bool = False) -> Any:
         return yaml.load(source, yaml.SafeLoader if typed else yaml.BaseLoader)
     except (yaml.YAMLError, OverflowError, LookupError, AttributeError) as error:
         raise ValueError(getattr(error, "problem", None) or "it is not YAML") from None
+
+
+def _split(text: str) -> tuple[str, str]:
+    if flat := _FLATTENED.match(text, endpos=MAX_HEADER):
+        return _FLAT_KEY.sub("\n", flat[1]), text[flat.end() :]
+    if not (opening := _OPENING.match(text)):
+        raise SkillError("it has no header. Start it with `name:` and `description:` between two lines of ---")
+    span = opening.end(), opening.end() + MAX_HEADER
+    if not (closing := _CLOSING.search(text, *span) or _INDENTED_CLOSING.search(text, *span)):
+        raise SkillError(f"its header has no closing line of --- within {MAX_HEADER:,} characters")
+    head = "".join(f"{line.rstrip()}\n" for line in text[opening.end() : closing.start()].split("\n"))
+    return textwrap.dedent(head), text[closing.end() :]
 
 
 def _entries(head: str) -> dict[str, str]:

@@ -12,13 +12,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from hubbub.plugins.reasoning.skills.package import Package
 from hubbub.plugins.reasoning.skills.skill import ENTRY, Skill, read_skill
 from hubbub.plugins.reasoning.skills.text import SkillError
 from hubbub.schemas import Value
+
+if TYPE_CHECKING:
+    from hubbub.plugins.reasoning.skills.package import Package
 
 PIN = "pin.json"
 LOCK_SECONDS = 30
@@ -47,7 +50,7 @@ class Installed:
         skill = read_skill(path.parent / pin.entry, max_bytes)
         return replace(skill, name=pin.name, source=pin.source, digest=pin.sha256)
 
-    def add(self, package: Package) -> None:
+    def add(self, package: "Package") -> None:
         home = self._home(package.name)
         entry = min(name for name in package.files if name.lower() == ENTRY)
         with self._locked():

@@ -4,10 +4,9 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from hubbub.kernel import Manifest, hookimpl
 from hubbub.kernel import middleware as wrapping
-from hubbub.plugins.reasoning.skills.scripts import Runner
+from hubbub.plugins.reasoning.skills.offering import Offering
 from hubbub.plugins.reasoning.skills.settings import Config
 from hubbub.plugins.reasoning.skills.shelf import Shelf
-from hubbub.plugins.reasoning.skills.tools import Offering
 from hubbub.schemas import TURN, Outcome, Turn
 
 
@@ -25,7 +24,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> Sequence[object]:
-    return [Shelf, Runner, Offering]
+    return [Shelf, Offering]
 
 
 @hookimpl

@@ -5,15 +5,18 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import trio
 
 from hubbub.kernel import Agent, Instance, suggestion
 from hubbub.plugins.reasoning.skills.installed import Installed
-from hubbub.plugins.reasoning.skills.package import Package
 from hubbub.plugins.reasoning.skills.settings import Config, chat_folders, local
 from hubbub.plugins.reasoning.skills.skill import Skill, discover, read_skill
 from hubbub.plugins.reasoning.skills.text import SkillError, one_line
+
+if TYPE_CHECKING:
+    from hubbub.plugins.reasoning.skills.package import Package
 
 FRESH_SECONDS = 1
 
@@ -57,7 +60,7 @@ class Shelf:
         if (own := self.usable.get(name.casefold())) and not own.digest:
             raise SkillError(f"There is a skill `{own.name}` in `dirs` already, and it would hide the installed one.")
 
-    async def install(self, package: Package) -> Skill:
+    async def install(self, package: "Package") -> Skill:
         await self.refresh(now=True)
         self.check_free(package.name)
         await trio.to_thread.run_sync(self._installed.add, package)

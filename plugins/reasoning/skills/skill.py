@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from hubbub.plugins.reasoning.skills.header import parse
 from hubbub.plugins.reasoning.skills.text import SkillError, decoded
 
 ENTRY = "skill.md"
@@ -65,6 +64,8 @@ class Skill:
 
 def read_skill(path: Path, max_bytes: int) -> Skill:
     """A hopeless file gives a skill that has only its error."""
+    from hubbub.plugins.reasoning.skills.header import parse  # most agents have no skill
+
     bare = Skill(name=path.parent.name, path=path)
     try:
         header = parse(bare.text(path.name, max_bytes))

@@ -1,4 +1,4 @@
-"""The agent's side: its tools and its index, which are there only while they have something to offer."""
+"""What the model can do with skills, and what its prompt says of them."""
 
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import trio
 
-from hubbub.kernel import Extensions, prompt_section, tool
+from hubbub.kernel import tool
 from hubbub.plugins.reasoning.skills.index import listing, matching
 from hubbub.plugins.reasoning.skills.package import Package
 from hubbub.plugins.reasoning.skills.reading import page_of
@@ -20,53 +20,30 @@ from hubbub.plugins.reasoning.skills.shelf import Shelf
 from hubbub.plugins.reasoning.skills.skill import Skill
 from hubbub.plugins.reasoning.skills.sources import SHIPPED, Sources
 from hubbub.plugins.reasoning.skills.text import SkillError, one_line
-from hubbub.schemas import Block, Tool, ToolError, ToolSource, Turn
+from hubbub.schemas import Block, Jail, Tool, ToolError, Turn
 
 T = TypeVar("T")
 
-SECTION = "skills"
 FOUND = 10
 
 _judged: ContextVar[Package | None] = ContextVar("judged", default=None)
 """The bytes whose hash the sandbox was given for this call. Only they are installed."""
 
 
-class Offering(ToolSource):
-    def __init__(self, shelf: Shelf, runner: Runner, extensions: Extensions) -> None:
-        self._shelf, self._runner, self._extensions, self._config = shelf, runner, extensions, shelf.config
+class Toolset:
+    def __init__(self, shelf: Shelf, jail: Jail | None) -> None:
+        self._shelf, self._config, self._runner = shelf, shelf.config, Runner(shelf.config, jail)
         named = {**self._config.sources, **({BUILTIN: SHIPPED} if self._config.builtin else {})}
         self._sources = Sources(self._config, shelf.instance, named)
-        self._shown: Mapping[str, Skill] | None = None
-        self._tools: Sequence[Tool] = ()
-        self._index = ""
 
-    async def tools(self) -> Sequence[Tool]:
-        await self.refresh()
-        return self._tools
-
-    async def refresh(self) -> None:
-        await self._shelf.refresh()
-        if self._shown is self._shelf.usable:
-            return
+    def index(self) -> str:
         skills = [*self._shelf.usable.values()]
-        self._shown, self._tools, self._index = self._shelf.usable, self._tools_for(skills), self._index_of(skills)
-        # A section costs each turn a step, so there is none while it would be empty. Turns may be reading the old dict.
-        sections = {name: each for name, each in self._extensions.prompt_sections.items() if name != SECTION}
-        if self._index:
-            sections[SECTION] = prompt_section(SECTION)(self._section)
-        self._extensions.prompt_sections = sections
-
-    async def _section(self, turn: Turn) -> str:
-        return self._index
-
-    def _index_of(self, skills: Sequence[Skill]) -> str:
         parts = [_template("index"), Block("skills", listing(skills, self._config.index_characters)).fenced()]
         return "\n".join([*(parts if skills else ()), *([_template("install")] if self._config.installs else ())])
 
-    def _tools_for(self, skills: Sequence[Skill]) -> list[Tool]:
-        reader, made = tool(action="search", read_only=True), list[Tool]()
-        if skills or self._config.installs:
-            made += [reader(self.list_skills).bind(_nothing), reader(self.load_skill).bind(_nothing)]
+    def tools(self) -> list[Tool]:
+        skills, reader = self._shelf.usable.values(), tool(action="search", read_only=True)
+        made = [reader(self.list_skills).bind(_nothing), reader(self.load_skill).bind(_nothing)]
         if self._config.installs:
             seconds = self._config.fetch_seconds + 15
             searcher = tool(action="search", read_only=True, timeout_seconds=seconds)(self.skill_search)

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import shutil
+import socket
 import subprocess
 import tarfile
 import threading
@@ -246,3 +247,10 @@ def test_a_name_in_two_sources_must_be_chosen(tmp_path, skills):
 )
 def test_bad_settings_are_named(skills, toml, cause):
     assert cause in skills("list", toml=toml, fails=2)
+
+
+@pytest.mark.parametrize("ending", ["index.json", pytest.param("skills.git", marks=needs_git)])
+def test_a_silent_server_is_given_up_on(skills, ending):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        toml = f'fetch_seconds = 0.5\nsources.team = "http://127.0.0.1:{silent.getsockname()[1]}/{ending}"'
+        assert "`fetch_seconds`" in skills("search", toml=toml, fails=1)
