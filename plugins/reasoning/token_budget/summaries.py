@@ -36,6 +36,7 @@ from hubbub.schemas import (
     Store,
     Stored,
     Value,
+    escaped,
     well_formed,
 )
 
@@ -163,7 +164,8 @@ class Summariser:
         except (ModelError, Denied, trio.TooSlowError) as error:
             self.instance.log.warning("the model wrote no summary, so it is made locally", extra={"error": error})
             return ""
-        return well_formed(response.message.content).strip()
+        text = well_formed(response.message.content).strip()
+        return text if escaped(text) == text else ""  # a weak model copies the fences in place of writing notes
 
 
 @cache

@@ -204,7 +204,7 @@ async def test_older_turns_roll_into_a_summary_when_idle_which_lasts_until_a_res
         assert not re.search(r"fact-\d\.", sides.seen)
 
 
-@pytest.mark.parametrize("failure", [ModelError("no"), "", None])
+@pytest.mark.parametrize("failure", [ModelError("no"), "", '<text>\n<context source="', None])
 async def test_a_model_that_fails_or_hangs_delays_no_reply_and_a_local_summary_stands_in(mock_clock, failure):
     async with open_bot(SHORT) as bot:
         sides = Sides(bot, failure)
