@@ -89,6 +89,9 @@ class Store(Protocol):
     async def erase(self, collection: Table[Any] | Log[Any], prefix: Key, user: str) -> int:
         """Delete all under `prefix` that has `user` among its sources, and count it."""
 
+    async def sweep(self, now: float) -> None:
+        """Delete what has expired. A serving process does so by itself."""
+
 
 class Lease(Protocol):
     """The right to work on one partition's chats."""

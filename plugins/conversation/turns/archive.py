@@ -1,18 +1,16 @@
 """Reading stored turns, and what a replay needs beside their steps."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
-from typing import Any, Protocol, cast, runtime_checkable
 
 from hubbub.kernel import Agent
 from hubbub.plugins.conversation.common import DAY
 from hubbub.plugins.conversation.turns.history import RECENT, History
-from hubbub.plugins.conversation.turns.records import RESETS, STEPS, TURNS
+from hubbub.plugins.conversation.turns.records import STEPS, TURNS
 from hubbub.plugins.conversation.turns.settings import Config
 from hubbub.plugins.conversation.turns.steering import calls
 from hubbub.schemas import (
@@ -20,7 +18,6 @@ from hubbub.schemas import (
     Batch,
     Clock,
     Equipment,
-    Key,
     Scene,
     Step,
     Store,
@@ -36,11 +33,6 @@ SWEEP_SECONDS = 600
 
 _PAGE = 200
 _REMEMBERED = 256
-
-
-@runtime_checkable
-class _Sweepable(Protocol):
-    async def sweep(self, now: float) -> None: ...
 
 
 @dataclass
@@ -76,7 +68,7 @@ class Archive:
     async def scene(self, record: TurnRecord) -> Scene:
         messages, last = record.messages, record.messages[-1]
         audience = last.audience(self.agent.id)
-        then = dataclasses.replace(self.history, store=cast(Store, _BeforeLaterResets(self.store, record.reset)))
+        then = self.history.as_of(record.reset)
         context, _ = await then.context(messages, audience, record.history_until)
         earlier = await self.history.inbox.recent(last.chat, audience, last.position or None, RECENT)
         people = sorted((m for m in earlier if not m.agent), key=lambda m: m.sender.id == last.sender.id)
@@ -104,24 +96,7 @@ class Archive:
 
     async def sweep(self) -> None:
         """A store sweeps by itself only under `hubbub run`, which some people never use."""
-        if (now := self.clock.now()) - self._swept > SWEEP_SECONDS and isinstance(self.store, _Sweepable):
+        if (now := self.clock.now()) - self._swept > SWEEP_SECONDS:
             self._swept = now
             with suppress(StoreError):  # the turn's own commit will say what is wrong
                 await self.store.sweep(now)
-
-
-@dataclass(frozen=True)
-class _BeforeLaterResets:
-    """The store, but with the reset that a turn saw in place of the chat's latest."""
-
-    store: Store
-    reset: tuple[int, float] | None
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.store, name)
-
-    async def get(self, table: Table[Any], key: Key, **how: Any) -> Stored[Any] | None:
-        if table is not RESETS or self.reset is None:
-            return await self.store.get(table, key, **how)
-        position, time = self.reset
-        return Stored(key, time, position) if position else None

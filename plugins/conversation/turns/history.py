@@ -29,6 +29,9 @@ from hubbub.schemas import (
 MAX_CHATTER = 30  # where a `Reach` has no say
 RECENT = 30  # exchanges, where one is looked for
 
+Reset = tuple[int, float]  # its position and its time
+NEVER = 0, 0.0
+
 
 @dataclass(frozen=True)
 class History(Conversations):
@@ -42,8 +45,8 @@ class History(Conversations):
         """The context, and the last position of the history in it."""
         chat, reach = bundle[-1].chat, self.reach or Reach()
         key = (self.agent.id, *chat.key)
-        reset = await self.store.get(RESETS, key)
-        floor, before = reset.version if reset else 0, None if until is None else until + 1
+        reset = await self.last_reset(chat)
+        floor, before = reset[0], None if until is None else until + 1
         entries = await self.store.read(
             HISTORY, key, after=floor, before=before, limit=reach.exchanges + 1, reverse=True, audience=audience
         )
@@ -69,8 +72,8 @@ class History(Conversations):
         self, chat: Chat, audience: Audience, *, after: int, before: int, limit: int, newest: bool = False
     ) -> Sequence[Exchange]:
         key = (self.agent.id, *chat.key)
-        reset = await self.store.get(RESETS, key)
-        reset = reset if reset and reset.version < before else None
+        reset = await self.last_reset(chat)
+        reset = reset if reset[0] < before else NEVER
         while entries := await self.store.read(
             HISTORY, key, after=after, before=before, limit=limit, reverse=newest, audience=audience
         ):
@@ -80,8 +83,15 @@ class History(Conversations):
         return ()
 
     async def since(self, chat: Chat) -> int:
-        reset = await self.store.get(RESETS, (self.agent.id, *chat.key))
-        return reset.version if reset else 0
+        return (await self.last_reset(chat))[0]
+
+    async def last_reset(self, chat: Chat) -> Reset:
+        found = await self.store.get(RESETS, (self.agent.id, *chat.key))
+        return (found.version, found.value) if found else NEVER
+
+    def as_of(self, reset: Reset | None) -> "History":
+        """For a turn that resumes or is replayed: the store keeps only a chat's latest reset."""
+        return self if reset is None else _AsOf(self.agent, self.store, self.inbox, self.clock, self.reach, reset)
 
     async def language(self, messages: Sequence[Message]) -> Language:
         """That of these messages, or else of their sender's last words, or else of the chat's."""
@@ -118,8 +128,16 @@ class History(Conversations):
         batch.put(RESETS, (self.agent.id, *chat.key), self.clock.now())
 
 
-def _exchanges(entries: Iterable[Stored[HistoryEntry]], reset: Stored[float] | None) -> Iterator[Exchange]:
+@dataclass(frozen=True)
+class _AsOf(History):
+    seen: Reset
+
+    async def last_reset(self, chat: Chat) -> Reset:
+        return self.seen
+
+
+def _exchanges(entries: Iterable[Stored[HistoryEntry]], reset: Reset) -> Iterator[Exchange]:
     for entry in entries:
         past = entry.value
-        if not (reset and past.started and past.started < reset.value):
+        if not (past.started and past.started < reset[1]):
             yield replace(past.exchange, number=past.number, position=entry.version)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hubbub.plugins.conversation.common import DAY
 from hubbub.plugins.conversation.turns.desk import Desk
-from hubbub.plugins.conversation.turns.records import OPEN, RESETS, STEPS, TURNS, Open, open_key
+from hubbub.plugins.conversation.turns.records import OPEN, STEPS, TURNS, Open, open_key
 from hubbub.schemas import Batch, Exchange, Message, Outcome, Provenance, Step, TurnRecord, Usage
 
 State = Literal["running", "suspended", "ended"]
@@ -45,12 +45,6 @@ class Ledger:
 
     def note(self, message: Message) -> None:
         self.record = replace(self.record, interim=(*self.record.interim, message))
-
-    async def note_reset(self) -> None:
-        """Once it has read the history. The store keeps only a chat's latest reset, and a replay needs this one."""
-        if self.record.reset is None and self.record.history_until is not None:
-            found = await self._desk.needs.store.get(RESETS, (self.record.agent, *self._desk.lane.chat.key))
-            self.record = replace(self.record, reset=(found.version, found.value) if found else (0, 0.0))
 
     def touch(self) -> None:
         self.record = replace(self.record, touched=True)

@@ -64,7 +64,6 @@ class Steps:
         self.ahead.discard(path)
         if (known := ledger.steps.get(path)) and known.finished:
             return decode(known.result, returns)
-        await ledger.note_reset()
         self._order += 1
         begun = known or Step(path=path, kind=kind, order=self._order, started=clock.now(), finished=False, given=given)
         frame = Frame(self, begun)

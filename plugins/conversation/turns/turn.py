@@ -85,10 +85,10 @@ class RunningTurn:
         return self.steps.current.batch
 
     async def context(self) -> Context:
-        context, until = await self._needs.history.context(
-            self.messages, self.audience, self.ledger.record.history_until
-        )
-        self.ledger.record = replace(self.ledger.record, history_until=until)
+        history, record = self._needs.history, self.ledger.record
+        reset = record.reset or await history.last_reset(self.chat)
+        context, until = await history.as_of(reset).context(self.messages, self.audience, record.history_until)
+        self.ledger.record = replace(self.ledger.record, history_until=until, reset=reset)
         return context
 
     async def listen(self) -> Sequence[Message]:

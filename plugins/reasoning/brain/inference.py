@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import trio
 from msgspec.structs import replace
@@ -42,21 +43,20 @@ class _Watched:
         return self.model.profile
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
+        call = ModelCall(turn=self.turn, request=request, messages=self.messages, model=self.profile)
+        return await self.extensions.through(MODEL_CALL, call, partial(self._send, on_text))
+
+    async def _send(self, on_text: Callable[[str], None] | None, call: ModelCall) -> ModelResponse:
         def alive(piece: str) -> None:
             heartbeat.relative_deadline = self.patience
             if piece and on_text:
                 on_text(piece)
 
-        async def send(call: ModelCall) -> ModelResponse:
-            alive("")
+        with trio.move_on_after(self.patience) as heartbeat:
             response = await self.model.complete(call.request, alive)
             if self.turn:
                 self.turn.spend(replace(response.usage, cost=self.profile.prices.of(response.usage)))
             return response
-
-        call = ModelCall(turn=self.turn, request=request, messages=self.messages, model=self.profile)
-        with trio.move_on_after(self.patience) as heartbeat:
-            return await self.extensions.through(MODEL_CALL, call, send)
         remedy = "If it is that slow, raise the brain's `heartbeat_timeout_seconds`."
         raise Stalled(f"`{self.profile.name}` gave no sign of life for {self.patience:g} s. {remedy}")
 

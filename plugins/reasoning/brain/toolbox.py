@@ -85,7 +85,7 @@ class GuardedToolbox(Toolbox):
         return (await turn.step(name, ToolUse, act, kind="tool", given=given)).result
 
     async def _no_such_tool(self, turn: Turn, name: str) -> ToolResult:
-        specs = [tool.spec for tool in await self.offered(turn.messages)]
+        specs = [tool.spec for tool in await self.offered(turn.messages) if tool.listed]
         many = len(specs) > self.config.max_tools
         names = ", ".join(spec.name for spec in (ranked(specs, name)[:FOUND] if many else specs)) or "none"
         return _error(f"There is no tool {name!r}. The {'nearest' if many else 'tools'} are: {names}.")

@@ -16,6 +16,7 @@ CHAT_KINDS = ("private", "group")
 _FOR_ANYONE = ("clock", "ask_user", "search", "own_memory", "own_reminder", "own_task")
 _FOR_OWNERS = ("knowledge_write", "agent_memory")
 _BY_DEFAULT = ("fs_read", "fs_write", "fs_delete", "cmd_exec", "code_exec", "web_fetch", "skill_exec", "mcp")
+_OWN_NAMES = ("web_fetch", "skill_install")  # each is a tool and its action
 
 
 class Rule(Settings):
@@ -78,12 +79,12 @@ class Config(Settings):
     def idle_rules(self, tools: Iterable[Tool]) -> Iterator[str]:
         """Likely slips. They are no errors, as another agent's tools, or tools yet to come, may have such names."""
         actions_of = {tool.spec.name: tool.action for tool in tools}
-        actions = {*_FOR_ANYONE, *_FOR_OWNERS, *_BY_DEFAULT, *filter(None, actions_of.values())}
+        actions = {*_FOR_ANYONE, *_FOR_OWNERS, *_BY_DEFAULT, *_OWN_NAMES, *filter(None, actions_of.values())}
         for rule in self.rules:
             if rule.action and not any(is_named(action, rule.action) for action in actions):
                 hint = "It is a tool: use `tool`." if rule.action in actions_of else suggestion(rule.action, actions)
                 yield f"no tool has the action `{rule.action}`. {hint}"
-            if rule.tool in actions and rule.tool not in (*actions_of, "web_fetch"):
+            if rule.tool in actions and rule.tool not in (*actions_of, *_OWN_NAMES):
                 yield f"no tool has the name `{rule.tool}`. It is an action: use `action`."
 
 
