@@ -96,6 +96,7 @@ class Inquiry:
             rounds=tuple(rounds),
             tools=tuple(tools),
             unlisted_tools=tuple(unlisted),
+            output_schema=schema,
         )
         while True:
             prompt = (

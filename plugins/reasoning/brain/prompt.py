@@ -47,6 +47,7 @@ def build(
     return Prompt(
         system="\n\n".join(filter(None, [*instructions, *rules])),
         history=tuple(map(_exchange, context.history)),
+        context=context,
         recalled=tuple(Block(source, text) for source, text in data.items() if text),
         chatter=tuple(_labelled(message, MAX_CHATTER_TEXT) for message in context.chatter),
         findings=(Block("quoted message", quoted),) if quoted else (),
