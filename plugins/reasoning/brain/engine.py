@@ -20,7 +20,7 @@ from hubbub.schemas import Block, Brain, Denied, InputError, Outcome, Prompt, St
 SECTION_SECONDS = 10
 SHOWN_GAINS = 8
 GAIN_LENGTH = 300
-SILENCE = re.compile(r"\W*(silence|沉默)?\W*|.*\[silence]\W*|\[silence].*", re.IGNORECASE | re.DOTALL)
+SILENCE = re.compile(r"\A\W*+(silence|沉默)?\W*+\Z|\A\W{0,9}\[silence]|\[silence]\W*+\Z", re.IGNORECASE)
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Engine(Brain):
 
     async def _finished(self, inquiry: Inquiry, outcome: Outcome) -> Outcome:
         turn = inquiry.turn
-        if turn.optional and outcome.status == "COMPLETED" and SILENCE.fullmatch(outcome.text[-200:]):
+        if turn.optional and outcome.status == "COMPLETED" and SILENCE.search(outcome.text):
             return Outcome(reason="chose_silence")
         if (schema := turn.messages[-1].output_schema) is None or outcome.status != "COMPLETED":
             return outcome
@@ -69,13 +69,13 @@ class Engine(Brain):
             return ""
         notice, told = await inquiry.turn.phrase(NOTICES.get(halt.reason, UNFINISHED)), ""
         if gains and halt.reason in NOTICES.keys() - {"heartbeat_timeout", "request_too_long"}:
-            findings = [Block("achieved", f"{gain.source}: {gain.text}") for gain in gains[-SHOWN_GAINS:]]
+            findings = [Block("achieved", _labelled(gain)) for gain in gains[-SHOWN_GAINS:]]
             try:
                 told = (await inquiry.ask("reply", task=prompt.template("so_far"), findings=findings)).message.content
             except (Halt, Denied):
                 told = ""
-        lines = (f"- {gain.source}: {' '.join(gain.text[:GAIN_LENGTH].split())}" for gain in gains[-SHOWN_GAINS:])
-        return "\n".join(filter(None, [notice, told or "\n".join(dict.fromkeys(lines))]))
+        lines = (f"- {' '.join(_labelled(gain)[:GAIN_LENGTH].split())}" for gain in gains[-SHOWN_GAINS:])
+        return "\n".join([notice, *(dict.fromkeys(lines) if SILENCE.search(told) else [told])])
 
     async def _prompt(self, turn: Turn) -> Prompt:
         """The sections are recorded, so that a resume or a replay sees them as they were."""
@@ -99,6 +99,10 @@ class Engine(Brain):
                     "a prompt section failed, and is left out", extra={"section": name}
                 )
         return texts
+
+
+def _labelled(gain: Block) -> str:
+    return f"{gain.source}: {gain.text}" if gain.source else gain.text
 
 
 def check_strategy(config: Config, setup: Setup) -> Iterator[tuple[str, str]]:

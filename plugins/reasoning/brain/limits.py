@@ -41,6 +41,11 @@ class LoopWatch:
         self._rounds = self._failures = self._empties = 0
         self._seen: Counter[int] = Counter()
 
+    def before_round(self) -> None:
+        """The model still gets to answer after its last round."""
+        if self._rounds == self._config.max_steps:
+            raise Halt("max_steps")
+
     def after_round(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
         """A call repeats only if its result does too, so polling for a change is no repeat."""
         config = self._config
@@ -55,8 +60,6 @@ class LoopWatch:
             raise Halt("max_consecutive_failures")
         if not self._failures and all(self._seen[each] >= config.max_repeats for each in made):
             raise Halt("repeated_call")
-        if self._rounds >= config.max_steps:
-            raise Halt("max_steps")
 
     def after_empty_answer(self) -> None:
         self._empties += 1

@@ -28,6 +28,8 @@ class Loop:
     listens: bool = False
     gains: list[Block] = field(default_factory=list)
     """What its tools have achieved."""
+    deeds: list[Block] = field(default_factory=list)
+    """Each call that took effect or may have, for whoever takes over."""
 
     async def run(self) -> ModelResponse | None:
         """The answer, or None if the model took the way out. Raises `Halt` at a limit."""
@@ -38,6 +40,7 @@ class Loop:
             if self.way_out and any(call.name == self.way_out.name for call in calls):
                 return None
             if calls:
+                watch.before_round()
                 results = await self._act(response)
                 sent = replace(response.message, tool_calls=tuple(map(_sendable, calls)))
                 rounds.append(Round(sent, tuple(result.content for result in results)))
@@ -69,7 +72,11 @@ class Loop:
         calls, inquiry = response.message.tool_calls, self.inquiry
         with inquiry.heartbeat.rest():
             results = await inquiry.faculties.toolbox.use(inquiry.turn, calls[:-1] if response.truncated else calls)
-        self.gains += [Block(c.name, r.content) for c, r in zip(calls, results, strict=False) if r.status == "ok"]
+        for call, result in zip(calls, results, strict=False):
+            if result.status == "ok":
+                self.gains.append(Block(call.name, result.content))
+            if result.status in ("ok", "unknown"):
+                self.deeds.append(Block("tool, already run", f"{call.name} {call.arguments[:500]}: {result.content}"))
         return [*results, *[CUT_OFF] * response.truncated]
 
 

@@ -9,7 +9,7 @@ from hubbub.plugins.reasoning.brain.inquiry import Inquiry
 from hubbub.plugins.reasoning.brain.lessons import Lessons
 from hubbub.plugins.reasoning.brain.limits import OF_A_LOOP, Halt
 from hubbub.plugins.reasoning.brain.loop import Loop
-from hubbub.plugins.reasoning.brain.plans import as_block, in_order, run_steps
+from hubbub.plugins.reasoning.brain.plans import WHOLE_TASK, as_block, in_order, run_steps, still_to_do
 from hubbub.plugins.reasoning.brain.prompt import template
 from hubbub.plugins.reasoning.brain.shapes import schema_of
 from hubbub.schemas import (
@@ -43,6 +43,7 @@ class TaskMind:
         self._config = inquiry.faculties.config
         self._thoughts: dict[str, Block] = {}  # each phase's latest result
         self._results: list[StepResult] = []
+        self._failures: list[str] = []  # those of the latest plan that no patch made good
         self._before: list[Block] = []  # what tools gave before the task escalated
         self._gains: list[list[Block]] = []
         self._replans = 0
@@ -59,22 +60,25 @@ class TaskMind:
         self._gains.append(loop.gains)
         if response := await loop.run():
             return _outcome(response)
-        self._before += [Block("tool, already run", f"{gain.source}: {gain.text}") for gain in loop.gains]
+        self._before += loop.deeds
         return await self.cycle()
 
     async def cycle(self) -> Outcome:
         if not self._inquiry.perception:
             await self.perceive()
         await self.assess()
+        plan = await self.plan()
         while True:
-            results = await self.execute(await self.plan())
+            await self.execute(plan)
             reflection = await self.reflect()
-            if not reflection.replan:
+            if not reflection.replan or (reflection.goal_met and reflection.credible):
                 break
             if self._replans == self._config.max_replans:
                 raise Halt("max_replans")
             self._replans += 1
-        if not reflection.goal_met and (limit := next((r.failure for r in results if r.failure in OF_A_LOOP), None)):
+            if not (plan := await self.plan()).steps:
+                break
+        if not reflection.goal_met and (limit := next((each for each in self._failures if each in OF_A_LOOP), None)):
             raise Halt(limit)
         return await self.answer()
 
@@ -88,26 +92,31 @@ class TaskMind:
         return await self._phase("assess", "assess", Assessment(assumed=True), await self._tools())
 
     async def plan(self) -> Plan:
-        whole = Plan(steps=(PlanStep(id="1", goal="Do what the request asks."),), assumed=True)
+        """Once steps have run, no plan stands in for a missing one: it would do their work again."""
+        assumed = Plan(steps=() if self._results else (WHOLE_TASK,), assumed=True)
 
         async def runnable(plan: Plan) -> Plan:
-            return replace(plan, steps=steps) if (steps := in_order(plan.steps, self._done())) else whole
+            return replace(plan, steps=steps) if (steps := in_order(plan.steps, self._done())) else assumed
 
         lessons = await self.turn.step(
             "lessons", list[str], lambda: self._lessons.recall(self.turn), kind="recall", durable=False
         )
         extra = [*await self._tools(), Block("lessons from earlier tasks", "\n".join(lessons))]
-        return await self._phase("plan", "replan" if self._results else "plan", whole, extra, runnable)
+        return await self._phase("plan", "replan" if self._results else "plan", assumed, extra, runnable)
 
     async def execute(self, plan: Plan) -> Sequence[StepResult]:
-        steps, finished = in_order(plan.steps, self._done()), list[StepResult]()
+        steps, finished = still_to_do(plan.steps, self._done()), list[StepResult]()
+        kept: list[PlanStep] = []
         while True:
-            shared = [*self._before, *filter(None, [self._thoughts.get("perceive")])]
+            setbacks = (as_block(result) for result in self._results if result.failure)
+            shared = [*self._before, *filter(None, [self._thoughts.get("perceive")]), *setbacks]
             results = await run_steps(self._inquiry, steps, self._done(), shared, self._gains)
             self._results += results
             finished += [result for result in results if not result.failure]
+            kept += [step for step in steps if any(r.id == step.id and not r.failure for r in results)]
             failed = [result for result in results if result.failure]
-            if not failed or self._replans == self._config.max_replans or not (steps := await self._patch(finished)):
+            self._failures = [result.failure for result in failed]
+            if not failed or self._replans == self._config.max_replans or not (steps := await self._patch(kept)):
                 return [*finished, *failed]
             self._replans += 1
 
@@ -116,7 +125,7 @@ class TaskMind:
             await self._lessons.keep(self.turn, reflection.lessons)
             return reflection
 
-        met = bool(self._results) and not self._results[-1].failure
+        met = bool(self._results) and not self._failures
         return await self._phase(
             "reflect", "reflect", Reflection(goal_met=met, credible=False, replan=False, assumed=True), then=keep
         )
@@ -133,17 +142,15 @@ class TaskMind:
             _outcome(response) if response.message.content else Outcome(text="\n".join(r.output for r in done.values()))
         )
 
-    async def _patch(self, finished: Sequence[StepResult]) -> tuple[PlanStep, ...]:
+    async def _patch(self, kept: Sequence[PlanStep]) -> tuple[PlanStep, ...]:
         """The steps that take the place of those that failed or could not run. The record has the whole plan."""
-        kept = tuple(PlanStep(id=result.id, goal=result.goal) for result in finished)
-        same = {(step.id, step.goal) for step in kept}
 
-        async def joined() -> Plan:
+        async def joined() -> object:  # it may be too long to be read back as a `Plan`
             return Plan(steps=(*kept, *new))
 
         patch = await self._phase("plan", "patch", Plan(steps=(), assumed=True), await self._tools(), kind="patch")
-        if new := in_order([step for step in patch.steps if (step.id, step.goal) not in same], self._done()):
-            await self.turn.step("patched", Plan, joined, kind="plan", durable=False)
+        if new := still_to_do(patch.steps, self._done()):
+            await self.turn.step("patched", object, joined, kind="plan", durable=False)
         return new
 
     async def _phase(

@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -14,17 +15,16 @@ from hubbub.plugins.reasoning.brain.parallel import side_by_side
 from hubbub.plugins.reasoning.brain.prompt import template
 from hubbub.schemas import Block, PlanStep, StepResult
 
+WHOLE_TASK = PlanStep(id="1", goal="Do what the request asks.")
+
 _FAILED = re.compile(r"\W*FAILED\b\W*")
+_OF_A_PATH = re.compile(r"[/|#]")  # these have a meaning in the record
+_SPELLING = re.compile(r"^\W*(?:step|步骤)|[\s_#-]")
 
 
 def in_order(steps: Sequence[PlanStep], done: Collection[str] = ()) -> tuple[PlanStep, ...]:
     """Each step after those that it needs, with an id of its own. A need that is unknown or circular is dropped."""
-    left: dict[str, PlanStep] = {}
-    for step in (step for step in steps if step.goal.strip()):
-        name = step.id.strip()[:40] or "step"
-        while name in left:
-            name += "+"
-        left[name] = replace(step, id=name)
+    left = _named(steps, done)
     ordered: dict[str, PlanStep] = {}
     while left:
         ready = (
@@ -36,6 +36,32 @@ def in_order(steps: Sequence[PlanStep], done: Collection[str] = ()) -> tuple[Pla
         )
         ordered[step.id] = replace(step, depends_on=tuple(needs))
     return tuple(ordered.values())
+
+
+def _named(steps: Sequence[PlanStep], done: Collection[str]) -> dict[str, PlanStep]:
+    """By an id that is short and unique. A need follows its step, also when spelt "Step 1" for "1"."""
+    named: dict[str, PlanStep] = {}
+    for step in (step for step in steps if step.goal.strip()):
+        name = _OF_A_PATH.sub("-", step.id)[:40].strip() or "step"
+        if name in named:
+            name = next(free for number in count(2) if (free := f"{name[:36]}+{number}") not in named)
+        named[name] = step
+    exact = {name: name for name in done} | {step.id: name for name, step in reversed(named.items())}
+    loose = {_SPELLING.sub("", given.lower()): name for given, name in exact.items()}
+
+    def meant(need: str) -> str:
+        return exact.get(need) or loose.get(_SPELLING.sub("", need.lower()), need)
+
+    return {name: replace(step, id=name, depends_on=tuple(map(meant, step.depends_on))) for name, step in named.items()}
+
+
+def still_to_do(steps: Sequence[PlanStep], done: Mapping[str, StepResult]) -> tuple[PlanStep, ...]:
+    """In order, and without a finished step that the plan only restates, unless something that it needs runs anew."""
+    left: dict[str, PlanStep] = {}
+    for step in in_order(steps, done):
+        if step.id not in done or done[step.id].goal != step.goal or any(need in left for need in step.depends_on):
+            left[step.id] = step
+    return tuple(left.values())
 
 
 def as_block(result: StepResult) -> Block:
@@ -64,7 +90,7 @@ async def run_steps(
         findings = [*shared, *(as_block(result) for result in needed if result)]
         act = partial(_run_step, dataclasses.replace(inquiry), step, findings, gained)
         result = results[step.id] = await inquiry.turn.step(f"step {step.id}", StepResult, act, kind="execution")
-        gained[:] = [Block(step.goal, result.output)] if result.output else []
+        gained[:] = [Block("" if step.goal == WHOLE_TASK.goal else step.goal, result.output)] if result.output else []
         return result
 
     gains += (own := [list[Block]() for _ in steps])
@@ -84,9 +110,14 @@ async def _run_step(inquiry: Inquiry, step: PlanStep, findings: Sequence[Block],
     except Halt as halt:
         if halt.reason not in OF_A_LOOP:
             raise
-        partly = "\n".join(f"{gain.source}: {gain.text[:500]}" for gain in gains[-4:])
-        return StepResult(id=step.id, goal=step.goal, output=partly, failure=halt.reason)
+        return _failure(step, halt.reason, "", gains)
     text = response.message.content if response else ""
     if failed := _FAILED.match(text):
-        return StepResult(id=step.id, goal=step.goal, output=text[failed.end() :], failure="step_failed")
+        return _failure(step, "step_failed", text[failed.end() :], gains)
     return StepResult(id=step.id, goal=step.goal, output=text)
+
+
+def _failure(step: PlanStep, failure: str, why: str, gains: Sequence[Block]) -> StepResult:
+    """With what its tools did achieve, so that a patch does not do that again."""
+    partly = (f"{gain.source}: {gain.text[:500]}" for gain in gains[-8:])
+    return StepResult(id=step.id, goal=step.goal, output="\n".join(filter(None, [why, *partly])), failure=failure)

@@ -13,11 +13,11 @@ SAMPLE = 1000
 
 _CUES: dict[Mode, re.Pattern[str]] = {
     "creative": re.compile(
-        r"\b(?:brainstorm|ideas?|invent|imagin|stor(?:y|ies)\b|poem|slogan|creative|come up with)"
+        r"\b(?:brainstorm|ideas?\b|invent(?!or)|imagin|stor(?:y|ies)\b|poem|slogan|creative|come up with)"
         r"|创意|点子|灵感|故事|写.{0,4}诗|起.{0,2}名|头脑风暴|想象|文案"
     ),
     "logical": re.compile(
-        r"\b(?:why\b|prove|proof|calculat|comput|debug|bugs?\b|error|verif|analy[sz]|compar)"
+        r"\b(?:why\b|prove[dns]?\b|proof|calculat|comput(?!er)|debug|bugs?\b|error|verif|analy[sz]|compar)"
         r"|为什么|证明|计算|推理|报错|排查|分析|验证|比较"
     ),
     "empathetic": re.compile(

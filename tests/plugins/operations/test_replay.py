@@ -279,7 +279,7 @@ async def test_a_lower_limit_shows_as_missing_steps_and_another_answer(mock_cloc
         await reconfigure(bot, "max_steps = 9", "max_steps = 1")
         found = (await replay(bot)).differences
 
-        assert [each.path for each in found if each.kind == "missing"] == ["tool#2", "model#3"]
+        assert [each.path for each in found if each.kind == "missing"] == ["tool#2"]
         assert (found[-1].kind, found[-1].detail, found[-1].recorded) == ("answer", "completed became max_steps", "5")
 
 
@@ -353,7 +353,7 @@ async def test_a_small_window_is_fitted_the_same_after_later_summaries_and_a_res
         await bot.ask("/reset", sender="owner")
         bot.model.profile = replace(bot.model.profile, context_tokens=9000)
 
-        assert "summary" in {request.stage for request in bot.model.requests}
+        assert "summary" in {request.stage for request in bot.model.asides}
         for record in records[::5]:
             await assert_identical(bot, record)
 

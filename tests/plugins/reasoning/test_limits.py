@@ -3,6 +3,7 @@ import itertools
 import pytest
 import trio
 from bots import NO_PRE_REPLY, OPEN, fate_of, result_of, tool_results
+from groups import served, verdict_on
 from minds import plan, playing
 
 from hubbub.contrib.testing import call, open_bot, plugin
@@ -50,7 +51,13 @@ async def test_each_limit_has_its_reason_and_tells_what_was_achieved(mock_clock,
     async with limited(f'strategy = "{strategy}"') as bot:
         moves = [call("work", job=job) for job in jobs]
         failed = {"goal_met": False, "credible": True, "replan": False}
-        play = playing({"a": moves}, plan=[plan("a"), plan()], reflect=[failed], reply=[*moves[:calls], ""])
+        made = moves[: calls + (reason == "max_steps")]  # the call that is one too many does not run
+        play = playing(
+            {"a": moves},
+            plan=[plan("a"), plan()],
+            reflect=[failed],
+            reply=[*made, ""],
+        )
         bot.model.otherwise = play if strategy == "auto" else lambda r: "" if r.stage == "reply" else play(r)
         result = await ending(bot)
         assert (result.status, result.termination_reason) == ("FAILED", reason)
@@ -122,3 +129,43 @@ async def test_a_question_has_a_deadline(mock_clock):
         bot.model.script(call("ask_user", question="Which day?"), "I need a day.")
         assert (await ending(bot, 31)).final_answer == "I need a day."
         assert tool_results(bot.model.requests[-1])[0].startswith("No answer came.")
+
+
+@pytest.mark.parametrize("rounds", [1, 3])
+async def test_a_task_may_use_all_its_steps_and_still_answer(mock_clock, rounds):
+    async with limited(f"max_steps = {rounds}") as bot:
+        bot.model.script(*[call("work", job=str(number)) for number in range(rounds)], "Done.")
+        result = await ending(bot)
+        assert (result.termination_reason, result.final_answer) == ("completed", "Done.")
+
+
+async def test_a_limit_counts_though_a_later_step_succeeded_and_the_model_cannot_reflect(mock_clock):
+    async with limited('strategy = "full"\nmax_steps = 1') as bot:
+        bot.model.otherwise = playing({"a": [call("work", job="a")]}, plan=[plan("a", "b"), plan()], reflect=["Hm."])
+        assert (await ending(bot)).termination_reason == "max_steps"
+
+
+async def test_the_list_of_what_was_achieved_does_not_show_the_plan_that_stood_in(mock_clock):
+    async with limited('strategy = "full"\nmax_steps = 1') as bot:
+        bot.model.otherwise = lambda request: call("work", job="a") if request.stage == "execute" else ""
+        assert (await ending(bot)).final_answer.splitlines()[1:] == ["- work: did a"]
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        (["[silence] " + "This is not for me. " * 20], []),
+        (["Look:\n" + "=" * 300], ["Look:"]),
+        ([call("work", job="a"), call("work", job="b"), "[silence]"], ["- work: did a"]),
+    ],
+    ids=["with long reasons", "an answer that ends in signs", "at a limit"],
+)
+async def test_an_optional_turn_never_shows_the_word_for_silence_nor_loses_an_answer(mock_clock, script, said):
+    async with open_bot(f"{OPEN}[plugins.brain]\nmax_steps = 1", plugins={"x": plugin(tools=[work])}) as bot:
+        await served(bot)
+        bot.model.script(*script)
+        await verdict_on(bot, "thanks!")
+        shown = "\n".join(bot.chat.texts()[1:])
+        assert "[silence]" not in shown
+        assert bool(shown) == bool(said)
+        assert all(part in shown for part in said)

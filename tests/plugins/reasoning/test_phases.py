@@ -175,3 +175,84 @@ def test_any_plan_is_made_runnable(seed):
     names = [step.id for step in steps]
     assert len(set(names)) == 6
     assert all(set(step.depends_on) <= set(names[:number]) for number, step in enumerate(steps))
+
+
+@pytest.mark.parametrize(
+    ("name", "need"),
+    [(" a ", " a "), ("x" * 50, "x" * 50), ("1", "step 1"), ("Step_1", "1"), ("Fetch", "fetch"), ("a/b", "a/b")],
+)
+def test_a_need_finds_its_step_however_it_is_spelt(name, need):
+    other = PlanStep(id="x" * 49, goal="other")
+    steps = in_order([PlanStep(id="z", goal="last", depends_on=(need,)), other, PlanStep(id=name, goal="first")])
+    assert ([step.goal for step in steps], steps[2].depends_on) == (["other", "first", "last"], (steps[1].id,))
+    assert in_order(steps) == steps
+
+
+async def test_an_id_cannot_pass_for_another_step_of_the_record(mock_clock, thinking, runs):
+    async with thinking("full") as bot:
+        steps = {name: [call("work", job=name), "ok"] for name in ("a", "a#2", "again")}
+        bot.model.otherwise = playing(
+            steps, plan=[plan("a", "a#2 a"), {"steps": [{"id": "a", "goal": "again"}]}], reflect=[UNMET, MET]
+        )
+        await bot.ask("a task")
+        assert runs == ["a", "a#2", "again"]
+
+
+@pytest.mark.parametrize(
+    ("replan", "expected"),
+    [
+        (plan("a", "b a", "c b"), ["a", "b", "c"]),
+        (plan("c", "b c"), ["a", "b", "c", "b"]),
+        (plan(), ["a", "b"]),
+        ("I would try harder.", ["a", "b"]),
+    ],
+    ids=["restated", "with new input", "empty", "unusable"],
+)
+async def test_a_replan_does_not_repeat_what_is_done(mock_clock, thinking, runs, replan, expected):
+    async with thinking("full") as bot:
+        steps = {name: [call("work", job=name), "ok"] for name in ("a", "b", "c", "Do what the request asks.")}
+        bot.model.otherwise = playing(steps, plan=[plan("a", "b a"), replan], reflect=[UNMET, MET])
+        assert (await bot.ask("a task"), runs) == ("All done.", expected)
+
+
+async def test_a_goal_that_is_credibly_met_is_not_replanned(mock_clock, thinking):
+    async with thinking("full") as bot:
+        bot.model.otherwise = playing(reflect=[MET | {"replan": True}])
+        assert (await bot.ask("a task"), stages(bot)) == ("All done.", CYCLE)
+
+
+async def test_a_patch_and_its_steps_know_what_the_failed_step_had_done(mock_clock, thinking):
+    async with thinking("full") as bot:
+        bot.model.otherwise = playing({"a": [call("work", job="pay"), "FAILED: no seat"]}, plan=[plan("a"), plan("b")])
+        await bot.ask("a task")
+        assert stages(bot)[5:7] == ["plan", "execute"]
+        assert all("did pay" in asked(request) for request in bot.model.requests[5:7])
+
+
+async def test_an_escalated_task_knows_what_its_tools_were_called_with(mock_clock, thinking):
+    async with thinking("auto") as bot:
+        bot.model.otherwise = playing(reply=[call("work", seconds=0.125), call("plan_task"), "All done."])
+        await bot.ask("something hard")
+        assert all("0.125" in asked(request) for request in bot.model.requests[2:])
+
+
+async def test_a_patched_plan_may_outgrow_a_new_one_and_still_resumes(mock_clock, thinking):
+    async with thinking("full") as bot:
+        steps = {"l": ["FAILED: no"], "n": [call("ask_user", question="Which?"), "ok"]}
+        bot.model.otherwise = playing(steps, plan=[plan("a", "b a", *"cdefghijkl"), plan("m", "n")])
+        event = await bot.say("a task")
+        assert (await bot.reply()).text == "Which?"
+        assert await bot.ask("this one") == "All done."
+        shown = (await result_of(bot, event)).cognition["plan"]["steps"]
+        assert (len(shown), shown[1]["depends_on"]) == (13, ["a"])
+
+
+async def test_two_steps_that_ask_at_once_each_get_an_answer(mock_clock, thinking):
+    async with thinking("full") as bot:
+        steps = {name: [call("ask_user", question=f"{name}?"), "ok"] for name in "ab"}
+        bot.model.otherwise = playing(steps, plan=[plan("a", "b")])
+        for text in ("a task", "one", "two"):
+            await bot.say(text)
+            await bot.advance(20)
+        assert bot.chat.texts()[-1] == "All done."
+        assert stages(bot).count("perceive") == 1

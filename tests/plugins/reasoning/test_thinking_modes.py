@@ -56,3 +56,8 @@ async def test_weights_guidance_and_temperatures_can_be_set(mock_clock):
     assert {request.temperature for request in requests.values()} == {None}
     with pytest.raises(InputError, match="`plan` needs a weight above 0"):
         await cycle("[plugins.thinking_modes]\nweights.plan = { logical = 0 }")
+
+
+async def test_a_word_that_only_begins_like_a_cue_shifts_nothing(mock_clock):
+    (_, plain), (_, steps) = await cycle(), await cycle(text="the ideal inventory of a computer shop in Provence")
+    assert steps["plan"]["modes"] == plain["plan"]["modes"]
