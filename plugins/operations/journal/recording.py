@@ -8,7 +8,7 @@ from typing import Self
 from hubbub.schemas import Equipment, ModelProfile, Scene, Step, TurnArchive, TurnRecord, Value, decode
 
 _BARE = Equipment(profile=ModelProfile(context_tokens=32_768, answer_tokens=4096))  # no call got as far as the record
-_BREAKS = ("heartbeat_timeout", "error")
+_BREAKS = ("heartbeat_timeout", "error", "outdated")
 
 
 class Call(Value, frozen=True, kw_only=True):

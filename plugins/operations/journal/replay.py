@@ -10,7 +10,13 @@ from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Extensions, Isolation, redact
 from hubbub.plugins.operations.journal.recording import Recording
-from hubbub.plugins.operations.journal.stand_ins import ImpatientModel, RecordedInference, RecordedTools, UnwrittenStore
+from hubbub.plugins.operations.journal.stand_ins import (
+    AdmittingTasks,
+    ImpatientModel,
+    RecordedInference,
+    RecordedTools,
+    UnwrittenStore,
+)
 from hubbub.plugins.operations.journal.turn import Asked, ReplayedTurn
 from hubbub.schemas import (
     MODEL_CALL,
@@ -28,6 +34,7 @@ from hubbub.schemas import (
     Sandbox,
     Store,
     Suspended,
+    Tasks,
     ToolSource,
     TurnArchive,
     TurnRecord,
@@ -52,6 +59,7 @@ class Replayer:
         name, tools = self.agent.name, RecordedTools(turn)
         store: dict[type, Sequence[object]] = {Store: [UnwrittenStore(self.store)]}
         instead: dict[type, Sequence[object]] = {**store, Router: [], TurnArchive: [self.archive]}
+        instead |= {Tasks: [AdmittingTasks()]}
         instead |= {Sandbox: [tools], ToolSource: [tools], Conversations: [recording.scene.conversations]}
         layers: list[Any] = [(TURN, "transform")]
         async with AsyncExitStack() as stack:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import zip_longest
-from unicodedata import east_asian_width
+from unicodedata import category, east_asian_width
 
 from hubbub.plugins.operations.journal.text import clip, spent
 from hubbub.schemas import Replay, Run
@@ -56,4 +56,5 @@ def _wrapped(line: str) -> Iterator[str]:
 
 
 def _width(text: str) -> int:
-    return sum(2 if east_asian_width(char) in "WF" else 1 for char in text)
+    spacing = (char for char in text if category(char) not in ("Mn", "Me", "Cf"))
+    return sum(2 if east_asian_width(char) in "WF" else 1 for char in spacing)

@@ -73,6 +73,13 @@ class ImpatientModel:
         return await self._model.complete(request, on_text)
 
 
+class AdmittingTasks:
+    """A task has ended by the time of its replay, which must not count against its turn."""
+
+    async def may_run(self, message: Message) -> bool:
+        return True
+
+
 class RecordedTools:
     """The `ToolSource` and the `Sandbox`: what was on offer for the coming model step, as the plugins now have it."""
 

@@ -3,11 +3,12 @@
 from hubbub.schemas import Usage
 
 WIDTH = 100
+_JOINERS = "\u200c\u200d"  # Persian, Indic scripts and emoji are spelt with them
 
 
 def clip(text: str, width: int | None = WIDTH) -> str:
     """One line, with nothing that a terminal would act on."""
-    line = "".join(char if char.isprintable() else " " for char in text[: width and width + 1])
+    line = "".join(char if char.isprintable() or char in _JOINERS else " " for char in text[: width and width + 1])
     return line if width is None or len(line) <= width else f"{line[: width - 1]}…"
 
 

@@ -53,6 +53,8 @@ def _gist(step: Step) -> str:
             return f"{name} {arguments} -> {content}"
         case {"kind": "say", "result": segments}:
             return "".join(segment.get("text", f"[{segment['type']}]") for segment in segments)
+        case {"kind": "notice", "result": sent}:
+            return "sent" if sent else "held back"
         case {"assumed": True}:
             return "assumed, as the model gave nothing usable"
         case {"kind": "perception", "complexity": complexity, "needs_tools": tools, "intent": intent}:

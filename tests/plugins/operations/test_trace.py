@@ -11,7 +11,7 @@ from hubbub.contrib.testing import call, open_bot
 from hubbub.plugins.conversation.turns.archive import EQUIPMENT
 from hubbub.plugins.operations.journal.summary import summary
 from hubbub.plugins.operations.journal.tree import draw
-from hubbub.schemas import Prices, Store, TurnArchive, encode
+from hubbub.schemas import ModelError, Prices, Store, TurnArchive, encode
 
 QUIET = OPEN + NO_PRE_REPLY
 
@@ -68,3 +68,14 @@ async def test_no_prompt_is_stored_and_the_tool_list_only_once(mock_clock):
 
         assert not re.search(b"walrus|narwhal|current_time", encode(await stored(bot)))
         assert (len(first), await store.scan(EQUIPMENT)) == (1, first)
+
+
+async def test_a_tree_keeps_joined_letters_drops_escapes_and_names_a_notice(mock_clock):
+    async with open_bot(QUIET) as bot:
+        bot.model.otherwise = ModelError("no")
+        await bot.ask("👩\u200d🔬 \x1b[2J")
+        await bot.advance(1)
+        record, steps = await stored(bot)
+    tree = draw(record, summary(record, steps, 0), steps)
+    assert "👩\u200d🔬  [2J" in tree
+    assert re.search(r":notice:model  \d+ ms  sent", tree)

@@ -8,7 +8,7 @@ import pytest
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import tool
 from hubbub.plugins.orchestration.tasks.plugin import TaskEraser
-from hubbub.schemas import OPERATOR, Chat, ModelError, Tasks, Turn
+from hubbub.schemas import OPERATOR, Chat, Journal, ModelError, Tasks, Turn, TurnArchive
 
 BOT = """
 [agents.bot]
@@ -274,3 +274,14 @@ async def test_erasing_a_user_removes_their_tasks_and_stops_them(mock_clock):
         assert await (await rig.bot.app.get(TaskEraser)).erase("chat:user") == 1
         await rig.bot.advance(60)
         assert (await rig.tasks(), rig.paid, len(rig.bot.chat.sent)) == ([], [], 1)
+
+
+async def test_an_ended_task_and_the_turn_that_waited_for_it_replay_identically(mock_clock):
+    async with board(OPEN) as rig:
+        rig.plays |= {"buy": [call("pay"), "bought"]}
+        await rig.use("dispatch_task", task="buy", wait=True)
+        await rig.bot.advance(1)
+        archive, journal = await rig.bot.app.get(TurnArchive), await rig.bot.app.get(Journal)
+        replays = [await journal.replay(record.id) for record in await archive.recent(5)]
+        assert [(each.differences, each.notes) for each in replays] == [((), ())] * 2
+        assert (replays[0].replayed.final_answer, rig.paid) == ("bought", [1])
