@@ -2,6 +2,7 @@
 
 import math
 import string
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 
 from hubbub.schemas import Block, ModelMessage, ModelRequest, ToolSpec, Value, encode, escaped
@@ -105,9 +106,7 @@ def cut(text: str, tokens: int, cost: Callable[[str], int], note: Callable[[int,
 def opening(text: str, tokens: int, cost: Callable[[str], int]) -> str:
     """As much of a text's start as costs no more than `tokens`."""
     text = text[: max(tokens, 0) * MOST_CHARACTERS]
-    while text and (spent := cost(text)) > tokens:
-        text = text[: min(len(text) - 1, len(text) * tokens // spent)]
-    return text
+    return text[: bisect_right(range(1, len(text) + 1), tokens, key=lambda end: cost(text[:end]))]
 
 
 def level(costs: Iterable[int], tokens: int) -> int:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from hubbub.contrib.testing.clock import MockTime
 from hubbub.plugins.reasoning.token_budget.calibration import Calibration
 from hubbub.plugins.reasoning.token_budget.fitting import Fitter, affordable, room_for
-from hubbub.plugins.reasoning.token_budget.meter import Meter
+from hubbub.plugins.reasoning.token_budget.meter import Meter, opening
 from hubbub.plugins.reasoning.token_budget.settings import Config, Shares
 from hubbub.schemas import Block, ModelMessage, ModelProfile, ModelRequest, Prompt, Round, ToolCall, ToolSpec
 
@@ -155,3 +155,7 @@ async def test_calibration_is_per_model_and_script_and_ignores_absurd_reports(mo
         calibration.reported("a", english, 400)
     assert 400 < calibration.meter("a").request(english) < METER.request(english)
     assert calibration.meter("a").request(chinese) >= 2400
+
+
+def test_an_opening_uses_its_room_though_the_text_grows_denser():
+    assert opening('user: "' + "你好" * 100, 18, Meter().text) == 'user: "你好你好你好你'
