@@ -72,11 +72,11 @@ def search(options: Options, query: tuple[str, ...], source: str) -> None:
 def install(options: Options, name: str, source: str, sha256: str) -> None:
     """Install or update a skill. NAME may be a path or a URL that holds just one."""
     from hubbub.plugins.reasoning.skills.package import check_hash
-    from hubbub.plugins.reasoning.skills.settings import ARCHIVES
     from hubbub.schemas import InputError
 
+    is_place, is_folder = not source and _is_place(name), os.path.isdir(name)
+
     async def work(shelf: "Shelf") -> None:
-        is_place = not source and ("/" in name or os.sep in name or name == "." or name.endswith(ARCHIVES))
         sources, only = _sources(shelf, name if is_place else source)
         wanted = name
         if is_place:
@@ -85,7 +85,12 @@ def install(options: Options, name: str, source: str, sha256: str) -> None:
                 advice = " Choose one: `hubbub skills install NAME --source …`." if offers else ""
                 raise InputError(faults[0] if faults else f"{only} holds {len(offers)} skills.{advice}")
             wanted = offers[0].name
-        package = await sources.fetch(wanted, only)
+        try:
+            package = await sources.fetch(wanted, only)
+        except InputError as error:
+            if is_place or source or not is_folder:
+                raise
+            raise InputError(f"{error} For the folder of that name, write ./{name}") from None
         if sha256:
             check_hash(package.digest, sha256, f"`{package.name}`")
         skill = await shelf.install(package)
@@ -120,17 +125,28 @@ def _run(options: Options, work: Callable[["Shelf"], Awaitable[None]]) -> None:
         sys.exit(INTERRUPTED)
 
 
+def _is_place(name: str) -> bool:
+    """A bare word is a skill's name, whatever lies in the current folder."""
+    from hubbub.plugins.reasoning.skills.settings import ARCHIVES
+    from hubbub.plugins.reasoning.skills.skill import ENTRY
+
+    return "/" in name or os.sep in name or name.lower() in (".", "..", ENTRY) or name.lower().endswith(ARCHIVES)
+
+
 def _sources(shelf: "Shelf", given: str) -> tuple["Sources", str]:
     """And the name of the one to use, if any. Only here, at the operator's terminal, can a place be a source."""
     from pydantic import ValidationError
 
     from hubbub.plugins.reasoning.skills.settings import BUILTIN, Source, is_remote
+    from hubbub.plugins.reasoning.skills.skill import ENTRY
     from hubbub.plugins.reasoning.skills.sources import SHIPPED, Sources
     from hubbub.schemas import InputError
 
     named = {**shelf.config.sources, BUILTIN: SHIPPED}
     if given and given not in named and (os.path.exists(given) or not re.fullmatch(r"[\w-]+", given)):
         place = given if is_remote(given) else os.path.abspath(given)
+        if os.path.isfile(place) and os.path.basename(place).lower() == ENTRY:
+            place = os.path.dirname(place)
         given = re.sub(r"(?<=://)[^/]*@|\?.*", "", place) if is_remote(place) else place
         try:
             named = {given: Source.model_validate(place)}
@@ -145,7 +161,8 @@ def _show(options: Options, shelf: "Shelf", skill: "Skill", text: str = "") -> N
 
     warnings = declared(skill)[1]
     if not skill.error and (first := shelf.usable[skill.name.casefold()]) is not skill:
-        warnings.append(f"its name is taken by {first.path}")
+        alias = next((each.name for each in shelf.usable.values() if each.path == skill.path), "")
+        warnings.append(f"its name is taken by {first.path}, so it {f'goes by `{alias}`' if alias else 'is left out'}")
     row = {
         "name": well_formed(skill.name),
         "description": skill.description,

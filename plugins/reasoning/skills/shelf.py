@@ -46,14 +46,17 @@ class Shelf:
                 self._due = trio.current_time() + FRESH_SECONDS
 
     def get(self, name: str) -> Skill:
+        if (skill := self._find(name)).error:
+            raise SkillError(f"The skill `{skill.name}` is broken: {skill.error}.")
+        return skill
+
+    def _find(self, name: str) -> Skill:
         """By its name, or else its folder's."""
         key = name.strip().casefold()
         by_folder = (each for each in self.all if key in (each.folder.name.casefold(), each.name.casefold()))
         if not (skill := self.usable.get(key) or next(by_folder, None)):
             hint = one_line(suggestion(name, [each.name for each in self.usable.values()]), 400) if self.usable else ""
             raise SkillError(f"There is no skill `{one_line(name, 100)}`. {hint}".strip())
-        if skill.error:
-            raise SkillError(f"The skill `{skill.name}` is broken: {skill.error}.")
         return skill
 
     def check_free(self, name: str) -> None:
@@ -70,7 +73,7 @@ class Shelf:
     async def remove(self, name: str) -> None:
         if not await trio.to_thread.run_sync(self._installed.remove, name):
             await self.refresh()
-            skill = self.get(name)
+            skill = self._find(name)
             raise SkillError(f"`{name}` was not installed by Hubbub. To be rid of it, delete {skill.folder}.")
         await self.refresh(now=True)
 

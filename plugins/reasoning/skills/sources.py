@@ -86,7 +86,8 @@ class Sources:
                 return await work()
             raise SkillError(f"it took longer than `fetch_seconds`, {self.config.fetch_seconds:g}")
         except SkillError as error:
-            raise SkillError(f"Source {source}: {str(error).rstrip('.')}.") from None
+            stop = "" if str(error).endswith((".", "?")) else "."
+            raise SkillError(f"Source {source}: {error}{stop}") from None
 
     async def _offers(self, source: str) -> list[Offer]:
         until, offers = self._listed.get(source, (0, []))
@@ -132,7 +133,7 @@ class Sources:
 
     def _in_folder(self, source: str, root: Path) -> _Stock:
         if not os.path.isdir(root):
-            raise SkillError(f"{root} is no folder")
+            raise SkillError(f"{root} {'is no folder, nor named as an archive' if root.exists() else 'does not exist'}")
         skills = (read_skill(path, self.config.max_text_bytes) for path in discover(root, chat_folders(self.instance)))
         return [
             (

@@ -119,7 +119,10 @@ def test_list_needs_no_config_or_model_and_a_hopeless_file_harms_no_other(tmp_pa
     assert bad["error"]
     assert (first["name"], first["description"], first["error"]) == ("tea", "Use when: brewing tea", None)
     assert first["path"] == str(tmp_path / "skills/copy/SKILL.md")
-    assert (second["error"], second["warnings"]) == (None, [f"its name is taken by {first['path']}"])
+    assert (second["error"], second["warnings"]) == (
+        None,
+        [f"its name is taken by {first['path']}, so it goes by `green`"],
+    )
     assert [path.name for path in tmp_path.iterdir()] == ["skills"]
 
 
@@ -132,7 +135,23 @@ def test_the_shipped_skills_are_found_installed_and_removed(skills):
     assert skills("list") == [row]
     skills("remove", "split-bill")
     assert skills("list") == []
-    assert "Did you mean `split-bill`" in skills("install", "split-bil", fails=2)
+    assert skills("install", "split-bil", fails=2).endswith("Did you mean `split-bill`?\n")
+
+
+@pytest.mark.parametrize("path", ["./green", "green/", "green/SKILL.md", "TEA.ZIP"])
+def test_a_skill_is_installed_from_a_path_as_people_type_it(tmp_path, skills, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "green", FILES)
+    write(tmp_path, {"TEA.ZIP": zipped(FILES)})
+    assert skills("install", path)[0]["sha256"] == HASH
+
+
+def test_a_wrong_path_or_name_is_told_what_to_do(tmp_path, skills, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path, {"green/SKILL.md": TEA, "skills/bad/SKILL.md": b""})
+    assert "write ./green" in skills("install", "green", fails=2)
+    assert "does not exist" in skills("install", "./black", fails=2)
+    assert f"delete {tmp_path / 'skills/bad'}" in skills("remove", "bad", fails=2)
 
 
 @pytest.mark.parametrize("kind", ["folder", "zip", "tar", "web", "index", pytest.param("git", marks=needs_git)])
