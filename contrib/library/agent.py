@@ -1,12 +1,14 @@
 """`Agent`: what a program builds, and gives its tasks to."""
 
 import hashlib
+import json
 import os
 import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from hubbub.contrib.library.arguments import PROGRAM, check, check_callback, sender_of, tools_of
 from hubbub.contrib.library.driver import ADAPTER
 from hubbub.contrib.library.engine import Engine
 from hubbub.contrib.library.events import ApprovalRequest, Result
@@ -14,10 +16,10 @@ from hubbub.contrib.library.hosting import Host
 from hubbub.contrib.library.loops import Home, Loop, settle, settled, unwound
 from hubbub.contrib.library.output import output_of
 from hubbub.contrib.library.overlay import Overlay
-from hubbub.contrib.library.stream import Stream
+from hubbub.contrib.library.stream import Stream, TaskStream
 from hubbub.contrib.library.task import Task
 from hubbub.kernel import App
-from hubbub.schemas import Chat, InputError, Message, Sender, Text, encode, new_id, well_formed
+from hubbub.schemas import Chat, InputError, Message, Sender, Text, new_id, well_formed
 
 if TYPE_CHECKING:
     import typing_extensions
@@ -27,8 +29,6 @@ else:
     T = TypeVar("T")
 
 OnInput = Callable[[str], str | Awaitable[str]]
-
-_PROGRAM = Sender(id="@program", name="user")
 
 
 class Agent:
@@ -55,11 +55,14 @@ class Agent:
         approve: Callable[[ApprovalRequest], bool | Awaitable[bool]] | None = None,
         in_memory: bool | None = None,
     ) -> None:
-        if approve is not None and not callable(approve):
-            raise InputError(f"approve: {approve!r} should be a function that returns True or False.")
+        check("config", config, str | os.PathLike | Mapping, "the path of a plugins.toml, or its tables as a dict")
+        check("name", name, str, "text")
+        check("instructions", instructions, str, "text")
+        check("in_memory", in_memory, bool, "True or False")
+        check_callback("approve", approve, "True or False")
         path, document = (None, config or {}) if config is None or isinstance(config, Mapping) else (config, None)
         host = self._host = Host(approve)
-        plugins = {ADAPTER: host.plugin(tools, lambda: not overlay.denies_by_default)}
+        plugins = {ADAPTER: host.plugin(tools_of(tools), lambda: not overlay.denies_by_default)}
         if model is not None and not isinstance(model, Mapping):
             plugins["own_model"], model = host.model_plugin(model), {"use": "own_model"}
         overlay = Overlay(name, instructions, model, in_memory, from_file=path is not None)
@@ -70,7 +73,7 @@ class Agent:
             serving=False,
             agent=name,
             enable=[ADAPTER] if model is None else [ADAPTER, "model"],
-            owners=[f"{ADAPTER}:{_PROGRAM.id}"],
+            owners=[f"{ADAPTER}:{PROGRAM.id}"],
             plugins=plugins,
         )
         self._engine = Engine(app, host)
@@ -159,8 +162,10 @@ class Agent:
     ) -> Stream[T]:
         if not isinstance(text, str) or not text.strip():
             raise InputError(f"the task should be some text, not {text!r}.")
-        who, shape = _sender(sender), output_of(output)
-        place = new_id() if session is None else hashlib.sha256(encode([who.id, session])).hexdigest()[:32]
+        check("session", session, str, "a name, as text")
+        check_callback("on_input", on_input, "text")
+        who, shape = sender_of(sender), output_of(output)
+        place = new_id() if session is None else _chat_id(who, session)
         message = Message(
             id=new_id(),
             chat=Chat(adapter=ADAPTER, id=place, private=True),
@@ -181,13 +186,8 @@ class Agent:
                 settle(task.over, None)
                 raise
 
-        return Stream(task, start)
+        return TaskStream(task, start)
 
 
-def _sender(given: str | Sender | None) -> Sender:
-    if given is None:
-        return _PROGRAM
-    sender = Sender(id=given, name=given) if isinstance(given, str) else given
-    if not isinstance(sender, Sender) or sender.id in ("", _PROGRAM.id):
-        raise InputError(f"sender: {given!r} should be a Sender or an id, neither empty nor {_PROGRAM.id}.")
-    return sender
+def _chat_id(sender: Sender, session: str) -> str:
+    return hashlib.sha256(json.dumps([sender.id, session]).encode()).hexdigest()[:32]

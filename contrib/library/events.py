@@ -10,6 +10,8 @@ from hubbub.schemas import InputError, Sender, TaskResult
 
 T = TypeVar("T")
 
+_BLANK = "(no answer)"  # an empty message would wake no turn
+
 
 class Result(TaskResult, Generic[T], frozen=True, kw_only=True):
     output: T | None = None
@@ -21,6 +23,7 @@ class Phase:
     name: str
     """`perceive`, `assess`, `plan`, `execute`, `reflect`, `answer`, or `model` for each model call."""
     detail: str = ""
+    """For people to read. Its wording may change."""
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,10 @@ class InputRequest:
     _answer: Future[str] = field(default_factory=Future, init=False, repr=False, compare=False)
 
     def answer(self, text: str) -> bool:
-        """From any thread or loop, now or later. False if the task waits for it no longer."""
-        if not isinstance(text, str) or not text.strip():
-            raise InputError(f"an answer should be some text, not {text!r}.")
-        return settle(self._answer, text)
+        """From any thread or loop, now or later. A blank one declines. False if the task waits for it no longer."""
+        if not isinstance(text, str):
+            raise InputError(f"an answer should be text, not {text!r}.")
+        return settle(self._answer, text if text.strip() else _BLANK)
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from hubbub.contrib.library.events import ApprovalRequest
 from hubbub.contrib.library.loops import Home, SpareLoop
 from hubbub.contrib.library.models import OwnModel
 from hubbub.contrib.library.task import Task, WatchedTurn, current, report_call
-from hubbub.kernel import Manifest, hookimpl, middleware, tool
-from hubbub.schemas import TURN, Approver, Denied, InputError, Model, Outcome, Tool, ToolRequest, Turn
+from hubbub.kernel import Manifest, hookimpl, middleware
+from hubbub.schemas import TURN, Approver, Denied, Model, Outcome, Tool, ToolRequest, Turn
 
 log = logging.getLogger("hubbub.library")
 
@@ -76,11 +76,10 @@ class Host:
         async def open_approver() -> AsyncIterator[Approver]:
             yield self
 
-        declared = [_declared(given) for given in tools]
         return SimpleNamespace(
             services=hookimpl(lambda: [open_approver]),
             middleware=hookimpl(lambda: [watch, report_call]),
-            tools=hookimpl(lambda: [self._hosted(one, trusted()) for one in declared]),
+            tools=hookimpl(lambda: [self._hosted(one, trusted()) for one in tools]),
         )
 
     def model_plugin(self, given: object) -> object:
@@ -112,14 +111,3 @@ class Host:
             declared.needs() or Turn in get_type_hints(function).values()
         )
         return dataclasses.replace(declared, function=function if stays else at_home, options=options)
-
-
-def _declared(given: Any) -> Any:
-    if isinstance(given, Tool) or (dataclasses.is_dataclass(given) and hasattr(given, "bind")):
-        return given
-    if not callable(given) or not hasattr(given, "__name__"):
-        raise InputError(f"tools: {given!r} is no function. Write one with `def`: the model reads its signature.")
-    try:
-        return tool(given)
-    except ValueError as error:
-        raise InputError(f'tools: {error}. Name it, as in tool(name="add")(function).') from None

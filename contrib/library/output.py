@@ -1,6 +1,6 @@
 """An output type: the JSON Schema that the model is given, and the way back from its answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,6 +9,8 @@ import msgspec
 import pydantic
 
 from hubbub.schemas import InputError
+
+_REMEDY = "Use a pydantic model, a dataclass, a msgspec struct, a TypedDict or plain types."
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,10 @@ class Output:
 
 
 def output_of(kind: Any) -> Output:
-    if kind is str:
+    if kind is str or kind is None:
         return Output(None, str)
+    if isinstance(kind, Mapping):
+        raise InputError(f"output: it should be a type, and not a schema. {_REMEDY}")
     schema, parse = _described(kind)
     definitions = schema.pop("$defs", {})
     if "$ref" in schema:
@@ -46,5 +50,4 @@ def _described(kind: Any) -> tuple[dict[str, Any], Callable[[str | bytes], Any]]
         try:
             return msgspec.json.schema(kind), partial(msgspec.json.decode, type=kind)
         except (TypeError, NameError):
-            remedy = "Use a pydantic model, a dataclass, a msgspec struct, a TypedDict or plain types."
-            raise InputError(f"output: {kind!r} has no JSON Schema. {remedy}") from None
+            raise InputError(f"output: {kind!r} has no JSON Schema. {_REMEDY}") from None

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hubbub.schemas import InputError
+from hubbub.schemas import InputError, new_id
 
 
 @dataclass
@@ -22,23 +22,27 @@ class Overlay:
             agents[self.name or "assistant"] = {"extends": "standard"}
         if not self.name and len(agents) > 1:
             raise InputError(f"the config has several agents. Choose one with `name`: {', '.join(agents)}.")
-        if self.instructions is not None and (name := self.name or next(iter(agents))) in agents:
-            _table(agents, name)["instructions"] = self.instructions.replace("${", "$${")
+        if (name := self.name or next(iter(agents))) in agents:
+            agent = _table(agents, name)
+            agent["command_prefix"] = new_id()  # no text of a program's is a chat command, not even "/help"
+            if self.instructions is not None:
+                agent["instructions"] = self.instructions.replace("${", "$${")
         if self.model is not None:
             plugins["model"] = dict(self.model)
         placed = self.from_file or "store" in plugins or "data_dir" in _table(document, "hubbub")
         if self.in_memory or (self.in_memory is None and not placed):
-            stores = [name for name in plugins if _read(plugins, name, "use") in ("sqlite", "postgres")]
-            plugins |= {name: {"use": "sqlite", "in_memory": True} for name in {"store", "sqlite", *stores}}
-        defaults = [_read(agent, "settings", "sandbox", "default") for agent in self._lineage(agents)]
+            stores = [key for key in plugins if _read(plugins, key, "use") in ("sqlite", "postgres")]
+            plugins |= {key: {"use": "sqlite", "in_memory": True} for key in {"store", "sqlite", *stores}}
+        defaults = [_read(each, "settings", "sandbox", "default") for each in _lineage(agents, name)]
         defaults.append(_read(plugins, "sandbox", "default"))
         self.denies_by_default = next(filter(None, defaults), "ask") not in ("ask", "allow")
 
-    def _lineage(self, agents: dict[str, Any]) -> list[Any]:
-        names = [self.name or next(iter(agents))]
-        while (parent := _read(agents, names[-1], "extends")) in list(agents) and parent not in names:
-            names.append(parent)
-        return [agents.get(name) for name in names]
+
+def _lineage(agents: dict[str, Any], name: str) -> list[Any]:
+    names = [name]
+    while (parent := _read(agents, names[-1], "extends")) in list(agents) and parent not in names:
+        names.append(parent)
+    return [agents.get(each) for each in names]
 
 
 def _table(holder: dict[str, Any], key: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A task's events, for `for` and for `async for`."""
 
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import wait
 from typing import Generic, TypeVar
@@ -12,9 +13,26 @@ from hubbub.schemas import HubbubError
 T = TypeVar("T")
 
 
-class Stream(Generic[T]):
-    """Made by `Agent.stream`. Iterating starts the task, and leaving early cancels it."""
+class Stream(ABC, Generic[T]):
+    """What `Agent.stream` returns. Iterating starts the task, and leaving early cancels it."""
 
+    @property
+    @abstractmethod
+    def result(self) -> Result[T]:
+        """That of the `Completed` event."""
+
+    @abstractmethod
+    def cancel(self) -> None:
+        """From any thread or loop. The stream then ends with a CANCELLED result."""
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[StreamEvent[T]]: ...
+
+    @abstractmethod
+    def __aiter__(self) -> AsyncIterator[StreamEvent[T]]: ...
+
+
+class TaskStream(Stream[T]):
     def __init__(self, task: Task, start: Callable[[Loop | None], None]) -> None:
         self._task, self._start = task, start
         self._started = self._failed = False
@@ -22,13 +40,11 @@ class Stream(Generic[T]):
 
     @property
     def result(self) -> Result[T]:
-        """That of the `Completed` event."""
         if self._result is None:
             raise HubbubError("there is no result yet. Read the stream to its end.")
         return self._result
 
     def cancel(self) -> None:
-        """From any thread or loop. The stream then ends with a CANCELLED result."""
         settle(self._task.stop, None)
 
     def __iter__(self) -> Iterator[StreamEvent[T]]:
@@ -75,7 +91,7 @@ class Stream(Generic[T]):
 class _Reader(AsyncIterator[StreamEvent[T]]):
     """No async generator: one that `break` leaves is closed late, and under trio with a warning."""
 
-    def __init__(self, stream: Stream[T]) -> None:
+    def __init__(self, stream: TaskStream[T]) -> None:
         self._stream = stream
 
     async def __anext__(self) -> StreamEvent[T]:

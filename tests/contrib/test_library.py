@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import typing
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -26,7 +27,7 @@ from hubbub.contrib.library import (
 )
 from hubbub.contrib.testing import ScriptedModel, call
 from hubbub.kernel import App
-from hubbub.schemas import Audit, HubbubError, InputError, Sender, TaskResult, Turn
+from hubbub.schemas import Audit, HubbubError, InputError, Sender, TaskResult, ToolCall, Turn
 
 DOC = Path(__file__).parents[2] / "docs" / "library.md"
 
@@ -53,6 +54,15 @@ def add(a: int, b: int) -> int:
 @tool(action="fs_write", targets="path")
 def save(path: str) -> str:
     return "saved it"
+
+
+class Till:
+    @tool
+    def total(self) -> int:
+        return 0
+
+    def complete(self, request):
+        return "Hi"
 
 
 def status(result):
@@ -360,11 +370,59 @@ async def test_from_a_file_sessions_last_and_approvals_are_audited(tmp_path):
         ({"model": "gpt"}, "should be an object with `complete`"),
         ({"tools": [lambda: 1]}, "Name it"),
         ({"approve": True}, "should be a function"),
+        ({"approve": lambda: True}, "takes one argument"),
+        ({"config": 3}, "config: 3 should be the path"),
+        ({"name": 3}, "name: 3 should be text"),
+        ({"instructions": ["Be kind."]}, "should be text"),
+        ({"in_memory": "no"}, "True or False"),
+        ({"model": lambda: "Hi"}, "should take a ModelRequest"),
+        ({"model": Till}, "is a class"),
+        ({"tools": add}, "should be a list"),
+        ({"tools": [add, add]}, "two are called `add`"),
+        ({"tools": [partial(add, 1)]}, "has no name"),
+        ({"tools": [Till().total]}, "a method without its object"),
     ],
 )
 def test_bad_arguments_name_their_cause(arguments, words):
     with pytest.raises(InputError, match=re.escape(words)):
         Agent(**{"model": scripted(), **arguments})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"sender": 42}, "an id as text"),
+        ({"sender": Sender(id=42)}, "an id as text"),
+        ({"sender": "\ud800"}, "an id as text"),
+        ({"session": 7}, "session: 7"),
+        ({"on_input": "yes"}, "should be a function"),
+        ({"output": {"type": "object"}}, "not a schema"),
+    ],
+)
+def test_bad_arguments_of_a_task_name_their_cause(arguments, words):
+    with Agent(model=Till()) as agent, pytest.raises(InputError, match=words):
+        agent.run_sync("Hi", **arguments)
+
+
+@pytest.mark.parametrize(("answer", "heard"), [("/stop", "/stop"), ("/help", "/help"), ("", "(no answer)")])
+def test_any_text_answers_a_question(answer, heard):
+    with Agent(model=calling("ask_user", question="Which?")) as agent:
+        assert heard in agent.run_sync("Pick.", on_input=lambda _: answer).output
+
+
+def test_a_model_may_pass_on_what_its_provider_gives():
+    def model(request, on_text):
+        if request.messages[-1].role != "tool":
+            return ToolCall(id="1", name="add", arguments={"a": 19, "b": 23})
+        for piece in (None, "It", "", " is"):
+            on_text(piece)
+        return "It is 42"
+
+    with Agent(model=model, tools=[add]) as agent:
+        events = list(agent.stream("Add.", output=None))
+    assert ToolReturned("add", "42", "ok", 1) in events
+    pieces = [event.text for event in events if isinstance(event, TextDelta)]
+    assert (pieces[0], "".join(pieces)) == ("It", "It is 42")
 
 
 def test_faults_at_run_time_reach_the_caller(tmp_path):
