@@ -36,7 +36,7 @@ class PlanStep(msgspec.Struct, frozen=True, kw_only=True):
     goal: str
     tool: str = ""
     """The tool that it starts with, if that is known."""
-    depends_on: _Notes = ()
+    depends_on: Annotated[tuple[str, ...], msgspec.Meta(max_length=12)] = ()
 
 
 class Plan(_Result, frozen=True, kw_only=True):

@@ -26,6 +26,7 @@ from hubbub.schemas import (
     Turn,
     TurnArchive,
     Value,
+    well_formed,
 )
 
 NOTICE_AFTER_SECONDS = 15
@@ -52,6 +53,8 @@ class Attempt(Value, frozen=True, kw_only=True):
     failure: str = ""
     """`model_unavailable`, `request_too_long`, `malformed_output`, `heartbeat_timeout` or `model_error`."""
     error: str = ""
+    rejected: str = ""
+    """With `malformed_output`, what the model wrote."""
     retry_after: float = 0.0
     failed_at: float = 0.0
     stage: str = ""
@@ -112,7 +115,7 @@ class Caller:
             if isinstance(error, ModelUnavailable):
                 self.instance.log.warning("the model is unavailable", extra={"turn": turn.id, "error": error})
                 return replace(attempt, retry_after=error.retry_after)
-            return attempt
+            return replace(attempt, rejected=well_formed(error.text)) if isinstance(error, MalformedOutput) else attempt
 
     async def _equipment(self, turn: Turn, stage: str) -> str:
         """Kept so that a replay needs neither the model nor the tools' servers."""

@@ -1,6 +1,5 @@
 """The `Brain`: it composes a turn's prompt, runs a strategy, and makes the best of a halt."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,18 +8,16 @@ import trio
 
 from hubbub.kernel import Agent, Extensions, Setup, suggestion
 from hubbub.plugins.reasoning.brain import prompt
+from hubbub.plugins.reasoning.brain.endings import SILENCE, so_far
 from hubbub.plugins.reasoning.brain.inquiry import Faculties, Inquiry
 from hubbub.plugins.reasoning.brain.lessons import Lessons
-from hubbub.plugins.reasoning.brain.limits import NOTICES, UNFINISHED, Halt, Heartbeat
+from hubbub.plugins.reasoning.brain.limits import Halt, Heartbeat
 from hubbub.plugins.reasoning.brain.mind import TaskMind
 from hubbub.plugins.reasoning.brain.settings import Config
 from hubbub.plugins.reasoning.brain.strategies import BUILT_IN
-from hubbub.schemas import Block, Brain, Denied, InputError, Outcome, Prompt, Strategy, Turn, well_formed
+from hubbub.schemas import Block, Brain, InputError, Outcome, Prompt, Strategy, Turn, well_formed
 
 SECTION_SECONDS = 10
-SHOWN_GAINS = 8
-GAIN_LENGTH = 300
-SILENCE = re.compile(r"\A\W*+(silence|沉默)?\W*+\Z|\A\W{0,9}\[silence]|\[silence]\W*+\Z", re.IGNORECASE)
 
 
 @dataclass
@@ -49,9 +46,8 @@ class Engine(Brain):
                 return await self._finished(inquiry, await self._strategy.run(mind))
             except Halt as caught:
                 halt = caught
-        return Outcome(
-            text=await self._so_far(inquiry, mind.gains, halt), status="FAILED", reason=halt.reason, error=str(halt)
-        )
+        text = await so_far(inquiry, halt, mind.gains, mind.setbacks)
+        return Outcome(text=text, status="FAILED", reason=halt.reason, error=str(halt))
 
     async def _finished(self, inquiry: Inquiry, outcome: Outcome) -> Outcome:
         turn = inquiry.turn
@@ -62,20 +58,6 @@ class Engine(Brain):
         answer = Block("your answer", outcome.text)
         shaped = await inquiry.ask("reply", task=prompt.template("shape"), findings=[answer], schema=schema)
         return Outcome(text=shaped.message.content)
-
-    async def _so_far(self, inquiry: Inquiry, gains: Sequence[Block], halt: Halt) -> str:
-        """Why it stopped, and what was achieved: in the model's words if it can be asked, and else as a list."""
-        if not gains and halt.reason not in NOTICES:  # the chat has had its notice, or needs none
-            return ""
-        notice, told = await inquiry.turn.phrase(NOTICES.get(halt.reason, UNFINISHED)), ""
-        if gains and halt.reason in NOTICES.keys() - {"heartbeat_timeout", "request_too_long"}:
-            findings = [Block("achieved", _labelled(gain)) for gain in gains[-SHOWN_GAINS:]]
-            try:
-                told = (await inquiry.ask("reply", task=prompt.template("so_far"), findings=findings)).message.content
-            except (Halt, Denied):
-                told = ""
-        lines = (f"- {' '.join(_labelled(gain)[:GAIN_LENGTH].split())}" for gain in gains[-SHOWN_GAINS:])
-        return "\n".join([notice, *(dict.fromkeys(lines) if SILENCE.search(told) else [told])])
 
     async def _prompt(self, turn: Turn) -> Prompt:
         """The sections are recorded, so that a resume or a replay sees them as they were."""
@@ -99,10 +81,6 @@ class Engine(Brain):
                     "a prompt section failed, and is left out", extra={"section": name}
                 )
         return texts
-
-
-def _labelled(gain: Block) -> str:
-    return f"{gain.source}: {gain.text}" if gain.source else gain.text
 
 
 def check_strategy(config: Config, setup: Setup) -> Iterator[tuple[str, str]]:

@@ -110,5 +110,5 @@ class Inquiry:
             if attempt.response:
                 return attempt.response
             if attempt.failure != "request_too_long" or not own.budget or self.refusals == MAX_REFUSALS:
-                raise Halt(attempt.failure, attempt.error)
+                raise Halt(attempt.failure, attempt.error, attempt.rejected)
             self.refusals += 1

@@ -1,5 +1,6 @@
 """What ends a task early: the halt that unwinds it, the watch on a loop, and the heartbeat."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,25 +9,18 @@ from contextlib import contextmanager
 import trio
 
 from hubbub.plugins.reasoning.brain.settings import Config
-from hubbub.schemas import ModelError, Phrase, ToolCall, ToolResult
+from hubbub.schemas import ModelError, ToolCall, ToolResult
 
-NOTICES = {
-    "max_steps": Phrase("I could not finish this within my step limit.", "步骤已达上限，我没能完成这件事。"),
-    "max_replans": Phrase("I tried several plans, and none got all the way.", "我试了几个方案，都没能全部完成。"),
-    "max_consecutive_failures": Phrase("I stopped after several failures in a row.", "连续失败了几次，我先停下了。"),
-    "repeated_call": Phrase("I was going round in circles, so I stopped.", "我在重复同样的操作，所以先停下了。"),
-    "heartbeat_timeout": Phrase("I was making no progress, so I stopped.", "一直没有进展，我先停下了。"),
-    "request_too_long": Phrase("That is more than my model can take in.", "内容太长，我的模型处理不了。"),
-}
-UNFINISHED = Phrase("I could not finish this.", "我没能完成这件事。")
 OF_A_LOOP = ("max_steps", "max_consecutive_failures", "repeated_call", "empty_answer")
 """These end a plan's step, and leave its task the chance of another way."""
 
 
 class Halt(Exception):
-    def __init__(self, reason: str, error: str = "") -> None:
+    def __init__(self, reason: str, error: str = "", rejected: str = "") -> None:
         super().__init__(error or f"the task met its limit: {reason}")
         self.reason = reason
+        self.rejected = rejected
+        """With `malformed_output`, what the model wrote."""
 
 
 class Stalled(ModelError):
@@ -39,7 +33,7 @@ class LoopWatch:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._rounds = self._failures = self._empties = 0
-        self._seen: Counter[int] = Counter()
+        self._seen: Counter[tuple[str, str, str]] = Counter()
 
     def before_round(self) -> None:
         """The model still gets to answer after its last round."""
@@ -47,15 +41,21 @@ class LoopWatch:
             raise Halt("max_steps")
 
     def after_round(self, calls: Sequence[ToolCall], results: Sequence[ToolResult]) -> None:
-        """A call repeats only if its result does too, so polling for a change is no repeat."""
+        """A call repeats only if its result does too, so polling for a change is no repeat.
+
+        Nor is a call that follows each new piece of work, such as a save: a new success starts the counts again.
+        """
         config = self._config
         self._rounds += 1
+        self._empties = 0
         self._failures = 0 if any(result.status == "ok" for result in results) else self._failures + 1
         made = {
-            hash((c.name, *sorted(c.arguments.strip("{} ").replace(" ", "").split(",")), r.content))
-            for c, r in zip(calls, results, strict=True)
+            (call.name, _canonical(call.arguments), result.content): result.status
+            for call, result in zip(calls, results, strict=True)
         }
-        self._seen.update(made)
+        if any(status == "ok" and each not in self._seen for each, status in made.items()):
+            self._seen = Counter(self._seen.keys() - made.keys())
+        self._seen.update(made.keys())
         if self._failures >= config.max_consecutive_failures:
             raise Halt("max_consecutive_failures")
         if not self._failures and all(self._seen[each] >= config.max_repeats for each in made):
@@ -65,6 +65,10 @@ class LoopWatch:
         self._empties += 1
         if self._empties > self._config.empty_retries:
             raise Halt("empty_answer", "the model gave only empty answers")
+
+
+def _canonical(arguments: str) -> str:
+    return json.dumps(json.loads(arguments), sort_keys=True)
 
 
 class Heartbeat:

@@ -44,7 +44,7 @@ class Loop:
                 results = await self._act(response)
                 sent = replace(response.message, tool_calls=tuple(map(_sendable, calls)))
                 rounds.append(Round(sent, tuple(result.content for result in results)))
-                watch.after_round(calls, results)
+                watch.after_round(sent.tool_calls, results)
             if (self.listens and await self.inquiry.listen()) or calls:  # an answer written without the news is dropped
                 continue
             if text or (self.listens and self.inquiry.turn.optional):

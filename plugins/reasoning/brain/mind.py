@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from hubbub.plugins.reasoning.brain.inquiry import Inquiry
 from hubbub.plugins.reasoning.brain.lessons import Lessons
@@ -11,7 +11,7 @@ from hubbub.plugins.reasoning.brain.limits import OF_A_LOOP, Halt
 from hubbub.plugins.reasoning.brain.loop import Loop
 from hubbub.plugins.reasoning.brain.plans import WHOLE_TASK, as_block, in_order, run_steps, still_to_do
 from hubbub.plugins.reasoning.brain.prompt import template
-from hubbub.plugins.reasoning.brain.shapes import schema_of
+from hubbub.plugins.reasoning.brain.shapes import read_as, schema_of
 from hubbub.schemas import (
     Assessment,
     Block,
@@ -23,7 +23,6 @@ from hubbub.schemas import (
     Reflection,
     StepResult,
     ToolSpec,
-    decode,
     encode,
 )
 
@@ -47,11 +46,16 @@ class TaskMind:
         self._before: list[Block] = []  # what tools gave before the task escalated
         self._gains: list[list[Block]] = []
         self._replans = 0
+        self._followed = Plan(steps=())  # the latest plan that ran, with its patches
 
     @property
     def gains(self) -> list[Block]:
         """What has been achieved so far."""
         return [gain for gains in self._gains for gain in gains]
+
+    @property
+    def setbacks(self) -> list[Block]:
+        return [as_block(result) for result in self._results if result.failure]
 
     async def respond(self, *, may_escalate: bool = False) -> Outcome:
         loop = Loop(
@@ -102,14 +106,18 @@ class TaskMind:
             "lessons", list[str], lambda: self._lessons.recall(self.turn), kind="recall", durable=False
         )
         extra = [*await self._tools(), Block("lessons from earlier tasks", "\n".join(lessons))]
-        return await self._phase("plan", "replan" if self._results else "plan", assumed, extra, runnable)
+        plan = await self._phase("plan", "replan" if self._results else "plan", assumed, extra, runnable)
+        if not plan.steps:
+            await self._show("unchanged")
+        return plan
 
     async def execute(self, plan: Plan) -> Sequence[StepResult]:
         steps, finished = still_to_do(plan.steps, self._done()), list[StepResult]()
         kept: list[PlanStep] = []
+        self._followed = plan
+        self._thoughts.pop("reflection", None)  # its verdict was on earlier results
         while True:
-            setbacks = (as_block(result) for result in self._results if result.failure)
-            shared = [*self._before, *filter(None, [self._thoughts.get("perceive")]), *setbacks]
+            shared = [*self._before, *filter(None, [self._thoughts.get("perception")]), *self.setbacks]
             results = await run_steps(self._inquiry, steps, self._done(), shared, self._gains)
             self._results += results
             finished += [result for result in results if not result.failure]
@@ -131,27 +139,35 @@ class TaskMind:
         )
 
     async def answer(self) -> Outcome:
+        """If the model stays silent, the steps' own results are the answer."""
         self.turn.enter("answer")
-        while True:
+        empties = 0
+        while empties <= self._config.empty_retries:
             response = await self._inquiry.ask("reply", task=template("answer"), findings=self._known())
-            if not await self._inquiry.listen():
-                break
-        if not response.message.content and not (done := self._done()):
+            if await self._inquiry.listen():
+                continue
+            if response.message.content or self.turn.optional:
+                return _outcome(response)
+            empties += 1
+        if not (done := self._done()):
             raise Halt("empty_answer", "the model gave no final answer")
-        return (
-            _outcome(response) if response.message.content else Outcome(text="\n".join(r.output for r in done.values()))
-        )
+        return Outcome(text="\n".join(result.output for result in done.values()))
 
     async def _patch(self, kept: Sequence[PlanStep]) -> tuple[PlanStep, ...]:
-        """The steps that take the place of those that failed or could not run. The record has the whole plan."""
-
-        async def joined() -> object:  # it may be too long to be read back as a `Plan`
-            return Plan(steps=(*kept, *new))
-
+        """The steps that take the place of those that failed or could not run."""
         patch = await self._phase("plan", "patch", Plan(steps=(), assumed=True), await self._tools(), kind="patch")
         if new := still_to_do(patch.steps, self._done()):
-            await self.turn.step("patched", object, joined, kind="plan", durable=False)
+            self._followed = Plan(steps=(*kept, *new))
+            await self._show("patched")
         return new
+
+    async def _show(self, name: str) -> None:
+        """Make the plan that is followed the last in the record, which is the one that `cognition` shows."""
+
+        async def followed() -> object:  # it may be too long to be read back as a `Plan`
+            return self._followed
+
+        await self.turn.step(name, object, followed, kind="plan", durable=False)
 
     async def _phase(
         self,
@@ -163,29 +179,27 @@ class TaskMind:
         kind: str = "",
     ) -> R:
         """One structured call. A model that cannot give the result does not end the task."""
-        shape, findings = type(assumed), [*extra, *self._known()]
+        shape, kind = type(assumed), kind or _KINDS[stage]
 
         async def think() -> R:
             self.turn.enter(stage)
             try:
                 response = await self._inquiry.ask(
-                    stage, task=template(name), findings=findings, schema=schema_of(shape)
+                    stage, task=template(name), findings=[*extra, *self._known()], schema=schema_of(shape)
                 )
-                result = replace(decode(response.message.content.encode(), shape), assumed=False)
-            except ValueError:
-                result = assumed
+                text = response.message.content
             except Halt as halt:
                 if halt.reason != "malformed_output":
                     raise
-                result = assumed
+                text = halt.rejected
+            result = read_as(shape, text) or assumed
             return await then(result) if then else result
 
         await self._inquiry.listen()
-        result = await self.turn.step(name, shape, think, kind=kind or _KINDS[stage])
+        result = await self.turn.step(name, shape, think, kind=kind)
         if not result.assumed:
-            self._thoughts[kind or stage] = Block(
-                kind or _KINDS[stage], encode(result).decode().replace('"assumed":false,', "")
-            )
+            fields = {field: value for field, value in asdict(result).items() if field != "assumed"}
+            self._thoughts[kind] = Block(kind, encode(fields).decode())
         return result
 
     async def _tools(self) -> list[Block]:

@@ -16,10 +16,18 @@ from hubbub.plugins.reasoning.brain.prompt import template
 from hubbub.schemas import Block, PlanStep, StepResult
 
 WHOLE_TASK = PlanStep(id="1", goal="Do what the request asks.")
+PARTIAL_LENGTH = 1000  # of each thing that a failed step had done
 
 _FAILED = re.compile(r"\W*FAILED\b\W*")
 _OF_A_PATH = re.compile(r"[/|#]")  # these have a meaning in the record
 _SPELLING = re.compile(r"^\W*(?:step|步骤)|[\s_#-]")
+
+
+class Execution(StepResult, frozen=True, kw_only=True):
+    """A step's record."""
+
+    gains: tuple[Block, ...] = ()
+    """What its tools achieved, if it failed."""
 
 
 def in_order(steps: Sequence[PlanStep], done: Collection[str] = ()) -> tuple[PlanStep, ...]:
@@ -89,8 +97,9 @@ async def run_steps(
             return None
         findings = [*shared, *(as_block(result) for result in needed if result)]
         act = partial(_run_step, dataclasses.replace(inquiry), step, findings, gained)
-        result = results[step.id] = await inquiry.turn.step(f"step {step.id}", StepResult, act, kind="execution")
-        gained[:] = [Block("" if step.goal == WHOLE_TASK.goal else step.goal, result.output)] if result.output else []
+        result = results[step.id] = await inquiry.turn.step(f"step {step.id}", Execution, act, kind="execution")
+        label = "" if step.goal == WHOLE_TASK.goal else step.goal
+        gained[:] = result.gains if result.failure else [Block(label, result.output)]
         return result
 
     gains += (own := [list[Block]() for _ in steps])
@@ -101,8 +110,10 @@ async def run_steps(
     return [result for result in await side_by_side(jobs, inquiry.faculties.config.max_parallel_steps) if result]
 
 
-async def _run_step(inquiry: Inquiry, step: PlanStep, findings: Sequence[Block], gains: list[Block]) -> StepResult:
+async def _run_step(inquiry: Inquiry, step: PlanStep, findings: Sequence[Block], gains: list[Block]) -> Execution:
     inquiry.turn.enter("execute", step.goal)
+    if step.tool and step.tool not in {tool.spec.name for tool in await inquiry.tools("arguments")}:
+        step = replace(step, tool="")  # such as "none", or one that the model made up
     brief = Block("your step", f"{step.goal}\nStart with the tool {step.tool}." if step.tool else step.goal)
     loop = Loop(inquiry, "execute", template("execute"), [*findings, brief], first_tool=step.tool, gains=gains)
     try:
@@ -110,14 +121,16 @@ async def _run_step(inquiry: Inquiry, step: PlanStep, findings: Sequence[Block],
     except Halt as halt:
         if halt.reason not in OF_A_LOOP:
             raise
-        return _failure(step, halt.reason, "", gains)
+        return _failure(step, halt.reason, "", loop)
     text = response.message.content if response else ""
     if failed := _FAILED.match(text):
-        return _failure(step, "step_failed", text[failed.end() :], gains)
-    return StepResult(id=step.id, goal=step.goal, output=text)
+        return _failure(step, "step_failed", text[failed.end() :], loop)
+    return Execution(id=step.id, goal=step.goal, output=text)
 
 
-def _failure(step: PlanStep, failure: str, why: str, gains: Sequence[Block]) -> StepResult:
-    """With what its tools did achieve, so that a patch does not do that again."""
-    partly = (f"{gain.source}: {gain.text[:500]}" for gain in gains[-8:])
-    return StepResult(id=step.id, goal=step.goal, output="\n".join(filter(None, [why, *partly])), failure=failure)
+def _failure(step: PlanStep, failure: str, why: str, loop: Loop) -> Execution:
+    """With each call that took effect or may have, so that a patch does not make it again."""
+    deeds = (f"Already run: {deed.text[:PARTIAL_LENGTH]}" for deed in loop.deeds)
+    gains = tuple(Block(gain.source, gain.text[:PARTIAL_LENGTH]) for gain in loop.gains)
+    output = "\n".join(filter(None, [why, *deeds]))
+    return Execution(id=step.id, goal=step.goal, output=output, failure=failure, gains=gains)

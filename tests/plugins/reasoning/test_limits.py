@@ -4,7 +4,7 @@ import pytest
 import trio
 from bots import NO_PRE_REPLY, OPEN, fate_of, result_of, tool_results
 from groups import served, verdict_on
-from minds import plan, playing
+from minds import UNMET, asked, plan, playing
 
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import tool
@@ -169,3 +169,53 @@ async def test_an_optional_turn_never_shows_the_word_for_silence_nor_loses_an_an
         assert "[silence]" not in shown
         assert bool(shown) == bool(said)
         assert all(part in shown for part in said)
+
+
+@pytest.mark.parametrize(
+    "jobs",
+    [["a", "save", "b", "save", "c", "save"], ["1,2,3,4", "1,3,2,4", "1, 2, 3, 4"]],
+    ids=["after each new piece of work", "alike but not the same"],
+)
+async def test_calls_that_make_progress_are_no_repeat(mock_clock, jobs):
+    @tool
+    async def do(job: str) -> None:
+        """Do."""
+
+    async with open_bot(OPEN, plugins={"x": plugin(tools=[do])}) as bot:
+        bot.model.script(*[call("do", job=job) for job in jobs], "Done.")
+        assert await bot.ask("go") == "Done."
+
+
+async def test_a_repeat_is_seen_whatever_the_order_of_its_arguments(mock_clock):
+    async with limited() as bot:
+        bot.model.script(*[call("work", job="a", seconds=0), call("work", seconds=0, job="a")] * 2)
+        assert (await ending(bot)).termination_reason == "repeated_call"
+
+
+async def test_empty_answers_count_only_in_a_row(mock_clock):
+    async with limited() as bot:
+        bot.model.script(*[move for job in "abc" for move in ("", call("work", job=job))], "Done.")
+        assert await bot.ask("go") == "Done."
+
+
+@pytest.mark.parametrize(("replies", "said"), [(["", "Done."], "Done."), ([""], "result of a")])
+async def test_an_empty_final_answer_is_asked_for_again(mock_clock, replies, said):
+    async with limited('strategy = "full"') as bot:
+        bot.model.otherwise = playing(reply=replies)
+        result = await ending(bot)
+        assert (result.termination_reason, result.final_answer) == ("completed", said)
+
+
+async def test_what_was_achieved_includes_the_earliest_work(mock_clock):
+    async with limited() as bot:
+        bot.model.script(*[call("work", job=f"job {number}") for number in range(16)], "")
+        assert (await ending(bot)).final_answer.splitlines()[1:] == [f"- work: did job {n}" for n in range(15)]
+        assert "did job 0" in asked(bot.model.requests[-1])
+
+
+async def test_a_failed_step_is_no_achievement_but_the_model_can_say_why_it_failed(mock_clock):
+    async with limited('strategy = "full"\nmax_replans = 0') as bot:
+        steps = {"b": [call("work", job="pay"), "FAILED: no seat"]}
+        bot.model.otherwise = playing(steps, plan=[plan("a", "b")], reflect=[UNMET], reply=[""])
+        assert (await ending(bot)).final_answer.splitlines()[1:] == ["- a: result of a", "- work: did pay"]
+        assert "It failed (step_failed): no seat" in asked(bot.model.requests[-1])
