@@ -88,6 +88,4 @@ class App:
         if agent is None and len(self.agents) > 1:
             raise InputError(f"there are several agents. Choose one with --agent: {', '.join(self.agents)}.")
         agent = agent or next(iter(self.agents))
-        if len(found := self._graph.providers(service, agent)) != 1:
-            raise InputError(f"agents.{agent}: this needs one {service.__name__}, and it has {len(found)}.")
-        return found[0]
+        return self._graph.sole(self._graph.providers(service, agent), service, f"agents.{agent}")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hubbub.kernel.compose import Composition, Member
 from hubbub.kernel.supervisor import Node
-from hubbub.schemas import Bus
+from hubbub.schemas import Bus, InputError
 
 
 @dataclass
@@ -30,6 +30,16 @@ class Graph:
             for node, (member, provided) in self.services.items()
             if kind in provided and (agent in self.agents_of(member) if agent else member.agent is None)
         ]
+
+    def sole(self, found: list[Node], kind: type, path: str) -> Node:
+        """The one provider that a command needs."""
+        if len(found) == 1:
+            return found[0]
+        if found:
+            rivals = " and ".join(f"`{self.services[node][0].name}`" for node in found)
+            raise InputError(f"{path}: this needs one {kind.__name__}, but {rivals} each provide one. Keep one.")
+        remedy = "Enable a plugin that does, or take it out of `without`; `hubbub plugins` lists them."
+        raise InputError(f"{path}: this needs one {kind.__name__}, and nothing here provides one. {remedy}")
 
     def agents_of(self, member: Member) -> list[str]:
         members = self.composition.members

@@ -19,7 +19,7 @@ from hubbub.kernel.needs import Need
 from hubbub.kernel.resolver import Resolver
 from hubbub.kernel.supervisor import Node, Supervisor
 from hubbub.kernel.wiring import Wiring
-from hubbub.schemas import Clock, InputError, Seam
+from hubbub.schemas import Clock, Seam
 
 _Layers = Collection[tuple[Seam[Any, Any], Stage]]
 
@@ -76,10 +76,7 @@ class Isolation:
 
 def _provider(graph: Graph, kind: type, agent: str, instance: str | None) -> Node:
     found = [node for node in graph.providers(kind, agent) if instance in (None, graph.services[node][0].name)]
-    if len(found) != 1:
-        where = f"plugins.{instance}" if instance else f"agents.{agent}"
-        raise InputError(f"{where}: this needs one {kind.__name__}, and it has {len(found)}.")
-    return found[0]
+    return graph.sole(found, kind, f"plugins.{instance}" if instance else f"agents.{agent}")
 
 
 class _BareWiring(Wiring):

@@ -103,3 +103,10 @@ class TestOutputThatCannotBeWritten:
 
     def test_a_closed_one_is_refused(self, home, command):
         assert "standard output is closed" in home.run(*command, preexec_fn=lambda: os.close(1), code=2).stderr
+
+
+def test_a_service_that_the_agent_goes_without_is_named_with_the_remedy(home, model, tmp_path):
+    (config := tmp_path / "bare.toml").write_text('[agents.a]\nextends = "standard"\nwithout = ["journal"]')
+    done = home.run("ask", "-c", str(config), "hello", code=2)
+    assert "needs one Journal" in done.stderr
+    assert "`without`" in done.stderr
