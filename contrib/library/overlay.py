@@ -22,8 +22,10 @@ class Overlay:
             agents[self.name or "assistant"] = {"extends": "standard"}
         if not self.name and len(agents) > 1:
             raise InputError(f"the config has several agents. Choose one with `name`: {', '.join(agents)}.")
-        if (name := self.name or next(iter(agents))) in agents:
-            agent = _table(agents, name)
+        name = self.name or next(iter(agents))
+        if isinstance(agent := agents.get(name), dict):
+            if not agent.keys() & {"extends", "plugins"}:
+                raise InputError(f'agents.{name}: it has no plugins. Give it `extends = "standard"`.')
             agent["command_prefix"] = new_id()  # no text of a program's is a chat command, not even "/help"
             if self.instructions is not None:
                 agent["instructions"] = self.instructions.replace("${", "$${")

@@ -367,6 +367,7 @@ async def test_from_a_file_sessions_last_and_approvals_are_audited(tmp_path):
         ({"config": {"plugins": {"brain": {"max_step": 3}}}}, "plugins.brain.max_step: unknown key. Did you mean"),
         ({"config": {"agents": {"a": {}, "b": {}}}}, "Choose one with `name`: a, b"),
         ({"config": {"agents": 3}}, "agents: should be a table"),
+        ({"config": {"agents": {"a": {"instructions": "Be kind."}}}}, 'Give it `extends = "standard"`'),
         ({"model": "gpt"}, "should be an object with `complete`"),
         ({"tools": [lambda: 1]}, "Name it"),
         ({"approve": True}, "should be a function"),
