@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from hubbub.kernel.identity import Agent, Instance, Setup
     from hubbub.kernel.isolation import Isolation
     from hubbub.kernel.logs import redact
+    from hubbub.kernel.needs import Everywhere
     from hubbub.kernel.textfile import read_text
     from hubbub.kernel.tools import Injected, tool
 
@@ -30,6 +31,7 @@ __all__ = [
     "API_VERSION",
     "Agent",
     "App",
+    "Everywhere",
     "Extensions",
     "Injected",
     "Instance",
@@ -54,6 +56,7 @@ __all__ = [
 _HOMES = {
     "Agent": "identity",
     "App": "app",
+    "Everywhere": "needs",
     "Extensions": "extensions",
     "Injected": "tools",
     "Instance": "identity",

@@ -4,19 +4,26 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import NoneType, UnionType
-from typing import Any, Literal, Self, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Self, TypeVar, Union, get_args, get_origin, get_type_hints
+
+T = TypeVar("T")
+
+
+class Everywhere(tuple[T, ...]):
+    """As a need: those of every agent in the process, where `Sequence[X]` is those of the plugin's own."""
 
 
 @dataclass(frozen=True)
 class Need:
     kind: type
     count: Literal["one", "optional", "all"]
+    everywhere: bool = False
 
     @classmethod
     def of(cls, hint: Any) -> Self:
         origin, arguments = get_origin(hint), get_args(hint)
-        if origin is Sequence:
-            return cls(arguments[0], "all")
+        if origin in (Sequence, Everywhere):
+            return cls(arguments[0], "all", origin is Everywhere)
         if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
             return cls(next(kind for kind in arguments if kind is not NoneType), "optional")
         if origin in (list, tuple, Union, UnionType):

@@ -69,6 +69,8 @@ class Resolver:
             return [found.agent if need.kind is Agent else found for found in chosen]
         if need.kind is Instance:
             return [self.instance_of(member)]
+        if need.everywhere:
+            return [node for node, (_, provided) in self.graph.services.items() if need.kind in provided]
         fixed: dict[type, object] = {type(member.config): member.config, Clock: self.clock, trio.Nursery: None}
         return [fixed[need.kind]] if need.kind in fixed else [*self.graph.providers(need.kind, member.agent)]
 

@@ -36,7 +36,20 @@ from hubbub.schemas.conversation import (
 )
 from hubbub.schemas.errors import Denied, HubbubError, InputError
 from hubbub.schemas.events import Clock, Event, Value, new_id
+from hubbub.schemas.index import (
+    Embedder,
+    EmbeddingError,
+    Entry,
+    Hit,
+    Index,
+    IndexUnavailable,
+    Link,
+    Reranker,
+    Vector,
+    Where,
+)
 from hubbub.schemas.jail import Jail, JailResult
+from hubbub.schemas.memory import Fact, Memory, Shelf
 from hubbub.schemas.model import (
     MalformedOutput,
     Model,
@@ -59,7 +72,7 @@ from hubbub.schemas.model import (
 )
 from hubbub.schemas.phrases import Language, Phrase, language_of
 from hubbub.schemas.prompt import Block, Budget, Prompt, Round, escaped
-from hubbub.schemas.scopes import OPERATOR, Audience, Erasable, Provenance, Scope
+from hubbub.schemas.scopes import OPERATOR, Audience, Disclosing, Erasable, Provenance, Scope
 from hubbub.schemas.seams import MESSAGE, MODEL_CALL, SEND, TOOL_CALL, TURN, ModelCall, Seam
 from hubbub.schemas.segments import (
     Audio,
@@ -144,16 +157,24 @@ __all__ = [
     "Cut",
     "Denied",
     "Difference",
+    "Disclosing",
+    "Embedder",
+    "EmbeddingError",
+    "Entry",
     "Equipment",
     "Erasable",
     "Event",
     "Exchange",
+    "Fact",
     "Fate",
     "File",
+    "Hit",
     "HubbubError",
     "Image",
     "Inbound",
     "Inbox",
+    "Index",
+    "IndexUnavailable",
     "Inference",
     "InputError",
     "Jail",
@@ -164,8 +185,10 @@ __all__ = [
     "Language",
     "Lease",
     "Leases",
+    "Link",
     "Log",
     "MalformedOutput",
+    "Memory",
     "Mention",
     "Merger",
     "Message",
@@ -202,6 +225,7 @@ __all__ = [
     "Replay",
     "ReplyPolicy",
     "RequestTooLong",
+    "Reranker",
     "Round",
     "Router",
     "Run",
@@ -212,6 +236,7 @@ __all__ = [
     "Segment",
     "SendRequest",
     "Sender",
+    "Shelf",
     "Stage",
     "Stance",
     "Step",
@@ -248,8 +273,10 @@ __all__ = [
     "Unknown",
     "Usage",
     "Value",
+    "Vector",
     "Verdict",
     "Video",
+    "Where",
     "Write",
     "decode",
     "encode",

@@ -121,6 +121,9 @@ class Inbox(Protocol):
     async def recent(self, chat: Chat, audience: Audience, before: int | None, limit: int) -> Sequence[Message]:
         """What was said before a position, or up to now, oldest first, with edits and recalls applied."""
 
+    async def events(self, chat: Chat, audience: Audience, after: int, limit: int) -> Sequence[Message]:
+        """What came past a position, oldest first. Edits and recalls are among them, and not applied."""
+
     def note_sent(self, batch: Batch, part: Part, message_id: str) -> None:
         """Make an agent's output context for the others, and never a trigger."""
 

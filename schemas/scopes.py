@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from typing import Literal, Protocol, Self
 
 from hubbub.schemas.events import Value
+from hubbub.schemas.phrases import Phrase
 
 
 class Scope(Value, frozen=True):
-    """How far content may travel: to one user, within one chat, or wherever one agent is."""
+    """How far content may travel: to one user, within one chat, to those with a role, or wherever one agent is."""
 
-    kind: Literal["user", "chat", "agent"]
+    kind: Literal["user", "chat", "role", "agent"]
     id: str
 
 
@@ -26,7 +27,7 @@ class Provenance(Value, frozen=True):
         Raises `ValueError` for the content of two users, chats or agents, which no one scope covers.
         """
         parts = list(parts)
-        for kind in ("user", "chat", "agent"):
+        for kind in ("user", "chat", "role", "agent"):
             if scopes := {part.scope for part in parts if part.scope.kind == kind}:
                 if len(scopes) > 1:
                     raise ValueError(f"content of several {kind}s cannot be combined")
@@ -53,3 +54,10 @@ class Erasable(Protocol):
 
     async def erase(self, user: str) -> int:
         """Delete all content that came from `user` (`adapter:id`), and count what went."""
+
+
+class Disclosing(Protocol):
+    """Provided by a plugin that has something to add to `/memory`."""
+
+    async def disclose(self, user: str) -> Phrase | None:
+        """What it keeps about `user`, for their eyes alone."""

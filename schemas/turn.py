@@ -1,6 +1,6 @@
 """A turn, as the brain, tools and middleware use it while it runs."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Literal, Protocol, TypeVar
 
@@ -178,6 +178,9 @@ class Turn(Protocol):
 
     def spend(self, usage: Usage) -> None:
         """Count tokens against the enclosing step."""
+
+    def draw_on(self, users: Iterable[str]) -> None:
+        """Say that these users' content was recalled into the turn, so that erasing theirs erases its record too."""
 
     def enter(self, phase: str, detail: str = "") -> None:
         """Tell observers that a phase begins."""

@@ -50,6 +50,8 @@ class TurnRecord(Value, frozen=True, kw_only=True):
     """The position and time of the last `/reset` that it saw; zeros if there was none."""
     leader: str = ""
     """The sender in whose lane it ran, if it is merged."""
+    drew_on: tuple[str, ...] = ()
+    """Other users whose content was recalled into it."""
     ended: float | None = None
     outcome: Outcome | None = None
     usage: Usage = Usage()

@@ -38,7 +38,7 @@ class ScriptedModel:
 
     A step is text; a `call`; a `ModelResponse`; an exception to raise; a list of pieces of text, calls and
     seconds to pause between them; or a function, sync or async, from the request to any of these.
-    Requests outside a turn, an `Advisor`'s or for a summary, go to `asides`, and all take the step `advice`.
+    Requests outside a turn, an `Advisor`'s, a summary or an extraction, go to `asides`, and all take the step `advice`.
     """
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class ScriptedModel:
         self._steps += steps
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
-        if request.stage in ("gate", "summary"):
+        if request.stage in ("gate", "summary", "extraction"):
             self.asides.append(request)
             step = self.advice
         else:

@@ -186,6 +186,10 @@ class StoredInbox:
                 standing[target.id] = replace(target, segments=message.segments)
         return list(standing.values())
 
+    async def events(self, chat: Chat, audience: Audience, after: int, limit: int) -> Sequence[Message]:
+        entries = await self.store.read(SAID, chat.key, after=after, limit=limit, audience=audience)
+        return [replace(entry.value, position=entry.version) for entry in entries]
+
     def note_sent(self, batch: Batch, part: Part, message_id: str) -> None:
         batch.put(OURS, _identity(part.chat, message_id), part.agent, expires=self._forget_at())
         if part.draft:

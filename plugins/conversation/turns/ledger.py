@@ -1,6 +1,6 @@
 """A turn's record and steps: what is stored, what is not yet, and the commits between the two."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import partial
 from typing import Literal
 
@@ -49,6 +49,10 @@ class Ledger:
     def touch(self) -> None:
         self.record = replace(self.record, touched=True)
 
+    def draw_on(self, users: Iterable[str]) -> None:
+        if new := set(users).difference(self.provenance.sources, self.record.drew_on):
+            self.record = replace(self.record, drew_on=tuple(sorted(new.union(self.record.drew_on))))
+
     def outlives(self, sender_id: str) -> bool:
         """Whether it must go on for others, if this sender stops."""
         return self.record.touched and bool(self.senders - {sender_id, *self.record.left})
@@ -91,10 +95,13 @@ class Ledger:
         expires: float | None = desk.needs.clock.now() + desk.needs.config.keep_days * DAY
         if expires and not ended:  # if a command is killed, nobody will ever end its turn
             expires = expires + DAY if desk.shift.lease.transient else None
-        batch.put(TURNS, key, record, provenance=self.provenance, expires=expires)
+        provenance = self.provenance
+        if ended and record.drew_on:  # not before: with its record erased, an open turn would repeat its effects
+            provenance = Provenance(provenance.scope, (*provenance.sources, *record.drew_on))
+        batch.put(TURNS, key, record, provenance=provenance, expires=expires)
         for path, step in steps.items():
             if ended or self._stored_steps.get(path) is not step:  # at the end, each gets its expiry
-                batch.put(STEPS, (*key, path), step, provenance=self.provenance, expires=expires)
+                batch.put(STEPS, (*key, path), step, provenance=provenance, expires=expires)
         for path in self._stored_steps.keys() - steps.keys():
             batch.delete(STEPS, (*key, path))
         own = desk.lane.sender_id

@@ -1,6 +1,6 @@
 """The `Turn` that the brain, tools and middleware are given."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -195,6 +195,9 @@ class RunningTurn:
         if not (frame := self.steps.current).step:
             raise RuntimeError("usage belongs inside a step")
         frame.usage += usage
+
+    def draw_on(self, users: Iterable[str]) -> None:
+        self.ledger.draw_on(users)
 
     def enter(self, phase: str, detail: str = "") -> None:
         self.announce("using_tools" if phase.startswith("tool") else "running")

@@ -276,6 +276,9 @@ class ReplayedTurn:
     def spend(self, usage: Usage) -> None:
         self.usage += usage
 
+    def draw_on(self, users: object) -> None:
+        pass
+
     async def notify(self, topic: str, text: str | Phrase, quiet_seconds: float) -> None:
         pass
 

@@ -1,0 +1,1 @@
+"""What agents remember, and what they can look up."""

@@ -1,0 +1,1 @@
+"""Documents, and finding the passages that answer a question."""

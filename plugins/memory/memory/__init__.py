@@ -1,0 +1,1 @@
+"""Facts, daily summaries and searchable history."""

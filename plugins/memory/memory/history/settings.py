@@ -1,0 +1,7 @@
+"""The table `[plugins.memory.history]`."""
+
+from hubbub.kernel import Settings
+
+
+class HistorySettings(Settings):
+    pass
