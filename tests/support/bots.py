@@ -10,6 +10,7 @@ quiet_seconds = 0
 min_interval_seconds = 0
 """
 NO_PRE_REPLY = "[plugins.turns]\npre_reply_seconds = 0\n"
+PATIENT = "[plugins.brain]\nheartbeat_timeout_seconds = 600\n"
 OPEN = AT_ONCE + '[plugins.sandbox]\ndefault = "allow"\n'
 
 

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 import trio
-from bots import NO_PRE_REPLY, OPEN, editing_chat, fate_of, prompt_text
+from bots import NO_PRE_REPLY, OPEN, PATIENT, editing_chat, fate_of, prompt_text
 
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import tool
@@ -169,7 +169,7 @@ async def test_the_setting_turns_off_the_model_or_all_of_it(mock_clock, mode, te
 
 
 async def test_endless_corrections_cost_a_bounded_number_of_calls(mock_clock):
-    async with open_bot(OPEN) as bot:
+    async with open_bot(OPEN + PATIENT) as bot:
         bot.model.otherwise = [100, "Fine."]
         await bot.say("pick a number")
         for number in range(25):

@@ -1,5 +1,5 @@
 import trio
-from bots import AT_ONCE, editing_chat
+from bots import AT_ONCE, PATIENT, editing_chat
 from msgspec.structs import replace
 
 from hubbub.contrib.testing import open_bot, plugin
@@ -103,7 +103,7 @@ async def test_a_stopped_turn_takes_its_draft_back(mock_clock):
 
 
 async def test_a_reply_whose_draft_was_deleted_is_sent_anew(mock_clock):
-    async with open_bot(AT_ONCE, chat=editing_chat()) as bot:
+    async with open_bot(AT_ONCE + PATIENT, chat=editing_chat()) as bot:
         await streaming(bot)
         del bot.chat.sent[1]
         await bot.advance(200)

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 import trio
-from bots import NO_PRE_REPLY, OPEN, fate_of
+from bots import NO_PRE_REPLY, OPEN, PATIENT, fate_of
 from fake_openai import FakeOpenAI, Stream
 from msgspec.structs import replace
 
@@ -173,7 +173,7 @@ async def test_fifty_turns_at_once_neither_overshoot_nor_fail_for_others_reserva
 
 
 async def test_the_wait_for_others_has_a_deadline_and_a_long_call_keeps_its_hold(mock_clock, capped):
-    async with capped("agent.tokens = 1500\nwait_seconds = 200") as bot:
+    async with capped("agent.tokens = 1500\nwait_seconds = 200\n" + PATIENT) as bot:
         bot.model.otherwise = costing(50, 50, seconds=300)
         await bot.say("hello there", sender="slow")
         await bot.say("hello there")
