@@ -108,6 +108,7 @@ def connect(path: Path) -> sqlite3.Connection:
         _use_wal(db)
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync does not reach the disk
+        db.execute("PRAGMA secure_delete = ON")  # or a settled message would outlive its erasure, in a free page
         db.execute("PRAGMA journal_size_limit = 16777216")
         if found < FORMAT:
             db.executescript(_SCHEMA)

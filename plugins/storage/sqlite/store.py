@@ -102,7 +102,9 @@ class SqliteStore:
 
     async def erase(self, collection: Table[Any] | Log[Any], prefix: Key, user: str) -> int:
         where = f"collection = ? AND {_UNDER} AND instr(sources, ?)"
-        return await self._writer.delete(where, [name_of(collection), *span(prefix), pack(("", user))])
+        count = await self._writer.delete(where, [name_of(collection), *span(prefix), pack(("", user))])
+        await self._writer.empty_log()
+        return count
 
     async def sweep(self, now: float) -> None:
         """Delete what has expired, a little at a time."""

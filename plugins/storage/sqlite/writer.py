@@ -64,17 +64,22 @@ class Writer:
         return job.revisions
 
     async def delete(self, where: str, values: Sequence[object]) -> int:
-        """Delete in bulk, in a thread, and overwrite what is freed."""
-
-        def work() -> int:
-            self._db.execute("PRAGMA secure_delete = ON")
-            try:
-                return self._db.execute(f"DELETE FROM rows WHERE {where}", values).rowcount
-            finally:
-                self._db.execute("PRAGMA secure_delete = FAST")
-
+        """Delete in bulk, in a thread."""
         async with self._transaction(durable=True):
-            return await self._slow(work)
+            return await self._slow(lambda: self._db.execute(f"DELETE FROM rows WHERE {where}", values).rowcount)
+
+    async def empty_log(self) -> None:
+        """The write-ahead log holds old pages, with what was deleted from them. Another process may be reading it."""
+        deadline = trio.current_time() + BUSY_SECONDS
+        while not self._in_memory:
+            async with self._lock:
+                with explained(self._path):
+                    busy, *_ = await self._slow(lambda: self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone())
+            if not busy:
+                return
+            if trio.current_time() > deadline:
+                raise StoreError(f"erased data stays in the log of {self._path} while another process keeps it open")
+            await trio.sleep(0.01)
 
     async def run(self) -> None:
         group: list[_Job] = []
