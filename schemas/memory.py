@@ -56,3 +56,6 @@ class Memory(Protocol):
         self, query: str, audience: Audience, *, shelves: Sequence[Shelf] = ("facts", "summaries"), limit: int = 10
     ) -> Sequence[Fact]:
         """The relevant ones alone, best first."""
+
+    async def erase(self, user: str) -> int:
+        """Delete at once the memories that came from `user`, in every scope, and count them."""

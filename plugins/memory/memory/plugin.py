@@ -1,8 +1,22 @@
 """The `memory` plugin."""
 
 from hubbub.kernel import Manifest, hookimpl
+from hubbub.plugins.memory.memory.background.rounds import learn
+from hubbub.plugins.memory.memory.commands import Memories, forget, show
+from hubbub.plugins.memory.memory.finder import Finder
 from hubbub.plugins.memory.memory.history import parts as history
+from hubbub.plugins.memory.memory.recall import recall
+from hubbub.plugins.memory.memory.service import Dossiers, open_memory
 from hubbub.plugins.memory.memory.settings import Config
+from hubbub.plugins.memory.memory.shelves import open_shelves
+from hubbub.plugins.memory.memory.tools import (
+    memory_add,
+    memory_delete,
+    memory_list,
+    memory_search,
+    memory_update,
+    raise_the_stakes,
+)
 
 
 @hookimpl
@@ -12,14 +26,29 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [*history.SERVICES]
+    return [open_shelves, Finder, open_memory, Dossiers, Memories, *history.SERVICES]
 
 
 @hookimpl
 def tools() -> list[object]:
-    return [*history.TOOLS]
+    return [memory_add, memory_search, memory_list, memory_update, memory_delete, *history.TOOLS]
 
 
 @hookimpl
-def tasks() -> list[object]:
-    return [*history.TASKS]
+def middleware() -> list[object]:
+    return [raise_the_stakes]
+
+
+@hookimpl
+def prompt_sections(config: Config) -> list[object]:
+    return [recall] if config.recall else []
+
+
+@hookimpl
+def commands() -> list[object]:
+    return [show, forget]
+
+
+@hookimpl
+def tasks(config: Config) -> list[object]:
+    return [*[learn] * (config.extract != "off" or bool(config.summarise_after)), *history.TASKS]

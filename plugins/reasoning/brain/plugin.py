@@ -11,7 +11,7 @@ from hubbub.plugins.reasoning.brain.engine import Engine, check_strategy
 from hubbub.plugins.reasoning.brain.environment import model_table
 from hubbub.plugins.reasoning.brain.inference import RoutedInference, check_models
 from hubbub.plugins.reasoning.brain.inquiry import Faculties
-from hubbub.plugins.reasoning.brain.lessons import eraser, open_lessons
+from hubbub.plugins.reasoning.brain.lessons import Lessons
 from hubbub.plugins.reasoning.brain.settings import Config
 from hubbub.plugins.reasoning.brain.toolbox import GuardedToolbox
 from hubbub.plugins.reasoning.brain.tools import ask_user, current_time
@@ -38,8 +38,7 @@ def services() -> list[object]:
         Breakers,
         GuardedToolbox,
         Faculties,
-        open_lessons,
-        eraser,
+        Lessons,
         Engine,
     ]
 

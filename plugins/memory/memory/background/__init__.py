@@ -1,0 +1,1 @@
+"""Learning from a chat once it is quiet: facts, and a summary of each day."""

@@ -1,0 +1,58 @@
+"""How memories lie in the store, and in the index."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from hubbub.schemas import Entry, Fact, Key, Namespace, Scope, Table
+
+DAY = 86_400
+PINNED = "pinned"
+
+NAMESPACE = Namespace("memory")
+FACTS = Table("memory", "facts", Fact, personal=True)  # (*place, id)
+CHANGES = Table("memory", "changes", bool)  # (*place,): its version tells whether the index is behind
+PLACES = Table("memory", "places", bool, personal=True)  # (agent, user, shelf, scope kind, scope id): added to
+WITHDRAWN = Table("memory", "withdrawn", float)  # (agent, user): nothing is learned from what they said before this
+CURSORS = Table("memory", "cursors", int)  # (agent, job, adapter, chat, thread[, user]): how far the job has read
+
+
+@dataclass(frozen=True)
+class Place:
+    """One agent's shelf within one scope. Each is a collection of its own, so no search ever sees another's."""
+
+    agent: str
+    shelf: str
+    scope: Scope
+
+    @classmethod
+    def of(cls, agent: str, fact: Fact) -> Self:
+        return cls(agent, fact.shelf, fact.provenance.scope)
+
+    @classmethod
+    def listed_at(cls, key: Key) -> Self:
+        kind: Any
+        agent, _, shelf, kind, name = key
+        return cls(agent, shelf, Scope(kind, name))
+
+    @property
+    def key(self) -> Key:
+        return self.agent, self.shelf, self.scope.kind, self.scope.id
+
+    @property
+    def collection(self) -> Key:
+        return "memory", *self.key
+
+    def listing(self, user: str) -> Key:
+        return self.agent, user, *self.key[1:]
+
+
+def entry_of(fact: Fact) -> Entry:
+    return Entry(
+        id=fact.id,
+        title=fact.author,
+        text=fact.text,
+        readers=(fact.provenance.scope,),
+        sources=fact.provenance.sources,
+        time=fact.time,
+        labels=(PINNED,) * fact.pinned,
+    )
