@@ -49,6 +49,7 @@ from hubbub.schemas.index import (
     Where,
 )
 from hubbub.schemas.jail import Jail, JailResult
+from hubbub.schemas.knowledge import Document, Ingested, Knowledge, Passage, Reason
 from hubbub.schemas.memory import Fact, Memory, Shelf
 from hubbub.schemas.model import (
     MalformedOutput,
@@ -158,6 +159,7 @@ __all__ = [
     "Denied",
     "Difference",
     "Disclosing",
+    "Document",
     "Embedder",
     "EmbeddingError",
     "Entry",
@@ -176,11 +178,13 @@ __all__ = [
     "Index",
     "IndexUnavailable",
     "Inference",
+    "Ingested",
     "InputError",
     "Jail",
     "JailResult",
     "Journal",
     "Key",
+    "Knowledge",
     "Lane",
     "Language",
     "Lease",
@@ -210,6 +214,7 @@ __all__ = [
     "OutcomeUnknown",
     "Part",
     "PartSent",
+    "Passage",
     "Perception",
     "PhaseChanged",
     "Phrase",
@@ -220,6 +225,7 @@ __all__ = [
     "Provenance",
     "Quote",
     "Reach",
+    "Reason",
     "Receipt",
     "Reflection",
     "Replay",
