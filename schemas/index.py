@@ -74,7 +74,7 @@ class Index(Protocol):
     """It holds nothing that its users cannot put there again from the store.
 
     A collection is named by a key that starts with its plugin's name, and needs no making. Collections are
-    cheap, so each chat may have one, and a collection's scores depend on no other. Ties go by id.
+    cheap, so each chat may have one, and a collection's scores depend on no other.
     """
 
     @property
@@ -95,7 +95,7 @@ class Index(Protocol):
     ) -> None:
         """Delete, then put entries by id, then set marks: all or nothing. An empty mark is removed.
 
-        An entry that is put with the `passage` that its id had before this call keeps its vector.
+        An entry that is put with the title and text that its id had before this call keeps its vector.
         """
 
     async def marks(self, collection: Key) -> Mapping[str, str]:
@@ -124,6 +124,9 @@ class Index(Protocol):
 
     async def match(self, collection: Key, query: str, where: Where, limit: int) -> Sequence[Hit]:
         """Entries with any of the query's words, best first, by BM25. Scores are positive; no text is syntax."""
+
+    async def rarity(self, collection: Key, terms: Sequence[str]) -> Mapping[str, float]:
+        """BM25's inverse document frequency, for each of these `terms` that any entry has."""
 
     async def unembedded(self, collection: Key, model: str, limit: int) -> Sequence[Entry]:
         """Entries that have no vector from this model."""

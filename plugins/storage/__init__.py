@@ -1,1 +1,1 @@
-"""Stores."""
+"""Stores and indexes."""

@@ -1,4 +1,4 @@
-"""The `sqlite` plugin: a `Store` and its `Leases` in the data folder, or in memory."""
+"""The `sqlite` plugin: a `Store`, its `Leases` and an `Index`, in the data folder, or in memory."""
 
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing
@@ -7,11 +7,12 @@ from pathlib import Path
 import trio
 
 from hubbub.kernel import Instance, Manifest, Settings, hookimpl
+from hubbub.plugins.storage.sqlite.index.service import SqliteIndex
 from hubbub.plugins.storage.sqlite.layout import connect, connect_in_memory, explained
 from hubbub.plugins.storage.sqlite.leases import LocalLeases
 from hubbub.plugins.storage.sqlite.store import SqliteStore
 from hubbub.plugins.storage.sqlite.writer import Writer
-from hubbub.schemas import Clock, HubbubError, Leases, Store, StoreError
+from hubbub.schemas import Clock, HubbubError, Index, Leases, Store, StoreError
 
 SWEEP_SECONDS = 600
 
@@ -73,6 +74,16 @@ async def take_leases(config: Config, instance: Instance, store: Store, nursery:
         lock.release()
 
 
+@asynccontextmanager
+async def open_index(config: Config, instance: Instance) -> AsyncIterator[Index]:
+    index = SqliteIndex(instance.name, None if config.in_memory else instance.data_dir / f"{instance.id}.index.db")
+    try:
+        yield index
+    finally:
+        with trio.CancelScope(shield=True):
+            await index.close()
+
+
 @hookimpl
 def manifest() -> Manifest:
     return Manifest(scope="process", config=Config)
@@ -80,4 +91,4 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [open_store, take_leases]
+    return [open_store, take_leases, open_index]

@@ -1,0 +1,1 @@
+"""The index as a graph, on a Bolt server."""

@@ -1,0 +1,45 @@
+"""A real Bolt server on loopback: ArcadeDB, in a child process. Neo4j itself is not on PyPI."""
+
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+
+USER, PASSWORD, DATABASE = "root", "a-test-password", "hubbub"
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def bolt_server(folder):
+    """Gives the table of a `neo4j` plugin that uses it."""
+    port, piped = _free_port(), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        (folder / "server.log").open("w") as log,
+        subprocess.Popen([sys.executable, __file__, str(port)], cwd=folder, stderr=log, **piped) as server,
+    ):
+        try:
+            assert any(line == "ready\n" for line in server.stdout), (folder / "server.log").read_text()
+            yield {"url": f"bolt://127.0.0.1:{port}", "user": USER, "password": PASSWORD, "database": DATABASE}
+        finally:
+            server.kill()
+
+
+if __name__ == "__main__":
+    import arcadedb_embedded
+
+    settings = {
+        "host": "127.0.0.1",
+        "http_port": _free_port(),
+        "server_plugins": "Bolt:com.arcadedb.bolt.BoltProtocolPlugin",
+        "bolt_port": int(sys.argv[1]),
+        "support_autoRegister": False,
+    }
+    running = arcadedb_embedded.ArcadeDBServer("data", PASSWORD, settings, jvm_kwargs={"heap_size": "1g"})
+    running.start()
+    running.create_database(DATABASE)
+    print("ready", flush=True)
+    sys.stdin.read()  # so it ends with its parent
