@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from hubbub.kernel.app import App
+    from hubbub.kernel.charsets import encoding_of, marked_encoding
     from hubbub.kernel.delays import backoff
     from hubbub.kernel.extensions import Extensions
     from hubbub.kernel.faults import suggestion
@@ -42,7 +43,9 @@ __all__ = [
     "Setup",
     "backoff",
     "command",
+    "encoding_of",
     "hookimpl",
+    "marked_encoding",
     "middleware",
     "prompt_section",
     "read_text",
@@ -63,6 +66,8 @@ _HOMES = {
     "Isolation": "isolation",
     "Setup": "identity",
     "backoff": "delays",
+    "encoding_of": "charsets",
+    "marked_encoding": "charsets",
     "read_text": "textfile",
     "redact": "logs",
     "suggestion": "faults",

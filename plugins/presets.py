@@ -15,6 +15,7 @@ _BY_NAME = (
     "sandbox",
     "spending",
     "skills",
+    "memory",
     "journal",
 )
 

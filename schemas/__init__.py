@@ -5,6 +5,7 @@ from hubbub.schemas.audit import Audit, AuditEntry
 from hubbub.schemas.batch import ABSENT, Batch, Key, Log, Namespace, Table, Write
 from hubbub.schemas.bus import Bus, BusRejected, BusTimeout, BusUnavailable
 from hubbub.schemas.chat import Chat, Message, Origin, Sender
+from hubbub.schemas.chatlog import LogLine, read_chat_log
 from hubbub.schemas.codec import decode, encode, well_formed
 from hubbub.schemas.cognition import (
     Assessment,
@@ -191,6 +192,7 @@ __all__ = [
     "Leases",
     "Link",
     "Log",
+    "LogLine",
     "MalformedOutput",
     "Memory",
     "Mention",
@@ -290,5 +292,6 @@ __all__ = [
     "language_of",
     "new_id",
     "plain_text",
+    "read_chat_log",
     "well_formed",
 ]

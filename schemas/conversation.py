@@ -136,8 +136,8 @@ class Inbox(Protocol):
     async def owner_spoke(self, chat: Chat, user: str) -> bool:
         """Whether a user has ever spoken in a chat or its threads while listed as an agent's owner."""
 
-    async def chats(self) -> Sequence[Chat]:
-        """Every chat in which something was said, for the operator."""
+    async def chats(self, name: str = "") -> Sequence[Chat]:
+        """Every chat in which something was said, for the operator; or the one `adapter:id` and its threads."""
 
 
 class Cut(Value, frozen=True, kw_only=True):

@@ -179,6 +179,9 @@ class Turn(Protocol):
     def spend(self, usage: Usage) -> None:
         """Count tokens against the enclosing step."""
 
+    def drawn_on(self) -> tuple[str, ...]:
+        """The users whose content it has recalled so far, its senders aside."""
+
     def draw_on(self, users: Iterable[str]) -> None:
         """Say that these users' content was recalled into the turn, so that erasing theirs erases its record too."""
 

@@ -13,6 +13,7 @@ from hubbub.contrib.library.events import (
     ToolCalled,
     ToolReturned,
 )
+from hubbub.contrib.library.knowledge import Knowledge
 from hubbub.contrib.library.memory import Memory
 from hubbub.contrib.library.stream import Stream
 from hubbub.kernel import tool
@@ -22,6 +23,7 @@ __all__ = [
     "ApprovalRequest",
     "Completed",
     "InputRequest",
+    "Knowledge",
     "Memory",
     "Notice",
     "Phase",

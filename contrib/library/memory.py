@@ -5,9 +5,8 @@ from typing import TypeVar
 
 import hubbub.schemas as schemas
 from hubbub.contrib.library.arguments import check
-from hubbub.contrib.library.driver import ADAPTER
-from hubbub.contrib.library.standalone import Standalone
-from hubbub.schemas import Audience, Batch, Fact, InputError, Provenance, Scope, Store, well_formed
+from hubbub.contrib.library.standalone import Standalone, as_count, as_id, as_text
+from hubbub.schemas import Audience, Batch, Fact, Provenance, Scope, Store
 
 T = TypeVar("T")
 
@@ -23,23 +22,23 @@ class Memory(Standalone):
     _services = (schemas.Memory, Store)
 
     def add(self, text: str, *, user: str | None = None, chat: str | None = None, pinned: bool = False) -> Fact:
-        provenance, text = Provenance(self._scope(user, chat), _sources(user)), _text("text", text)
+        provenance, text = Provenance(self._scope(user, chat), _sources(user)), as_text("text", text)
         author = user.rpartition(":")[2] if user and chat else ""
         return self._write(lambda memory, batch: memory.add(batch, text, provenance, author=author, pinned=pinned))
 
     def search(self, query: str, *, user: str | None = None, chat: str | None = None, top: int = 5) -> Sequence[Fact]:
         """The relevant ones, best first."""
-        audience, query, top = self._audience(user, chat), _text("query", query), _count("top", top)
+        audience, query, top = self._audience(user, chat), as_text("query", query), as_count("top", top)
         return self._use(lambda memory: memory.search(query, audience, limit=top))
 
     def newest(
         self, *, user: str | None = None, chat: str | None = None, limit: int = 50, offset: int = 0
     ) -> Sequence[Fact]:
-        audience, limit, offset = self._audience(user, chat), _count("limit", limit), _count("offset", offset)
+        audience, limit, offset = self._audience(user, chat), as_count("limit", limit), as_count("offset", offset)
         return self._use(lambda memory: memory.newest(audience, limit=limit, offset=offset))
 
     def update(self, fact: Fact, text: str) -> Fact:
-        fact, text = _fact(fact), _text("text", text)
+        fact, text = _fact(fact), as_text("text", text)
         return self._write(lambda memory, batch: memory.update(batch, fact, text))
 
     def delete(self, fact: Fact) -> None:
@@ -48,7 +47,7 @@ class Memory(Standalone):
 
     def forget(self, user: str) -> int:
         """Erase the memories that came from a user, in every scope, and count them."""
-        name = _name("user", user)
+        name = as_id("user", user)
         return self._use(lambda memory: memory.erase(name))
 
     def _use(self, work: Callable[[schemas.Memory], Awaitable[T]]) -> T:
@@ -64,33 +63,15 @@ class Memory(Standalone):
 
     def _scope(self, user: str | None, chat: str | None) -> Scope:
         if chat is not None:
-            return Scope("chat", _name("chat", chat))
-        return Scope("agent", self._agent.id) if user is None else Scope("user", _name("user", user))
+            return Scope("chat", as_id("chat", chat))
+        return Scope("agent", self._agent.id) if user is None else Scope("user", as_id("user", user))
 
     def _audience(self, user: str | None, chat: str | None) -> Audience:
         return Audience(frozenset({self._scope(user, chat), self._scope(None, None)}))
 
 
-def _text(name: str, given: str) -> str:
-    if not isinstance(given, str):
-        raise InputError(f"{name}: {given!r} should be text.")
-    return well_formed(given)
-
-
-def _name(name: str, given: str) -> str:
-    if not _text(name, given).strip():
-        raise InputError(f"{name}: an id cannot be empty.")
-    return well_formed(given if ":" in given else f"{ADAPTER}:{given}")
-
-
 def _sources(user: str | None) -> tuple[str, ...]:
-    return () if user is None else (_name("user", user),)
-
-
-def _count(name: str, given: int) -> int:
-    if not isinstance(given, int) or given < 0:
-        raise InputError(f"{name}: {given!r} should be a whole number, 0 or more.")
-    return given
+    return () if user is None else (as_id("user", user),)
 
 
 def _fact(given: Fact) -> Fact:

@@ -13,9 +13,10 @@ from typing import Any, Self, TypeVar
 import trio
 
 from hubbub.contrib.library.arguments import check
+from hubbub.contrib.library.driver import ADAPTER
 from hubbub.contrib.library.overlay import Overlay
 from hubbub.kernel import App
-from hubbub.schemas import HubbubError
+from hubbub.schemas import HubbubError, InputError, well_formed
 
 T = TypeVar("T")
 
@@ -157,6 +158,24 @@ class _ServiceLoop:
             while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
                 error = error.exceptions[0]
             started.set_exception(error)
+
+
+def as_text(name: str, given: str) -> str:
+    if not isinstance(given, str):
+        raise InputError(f"{name}: {given!r} should be text.")
+    return well_formed(given)
+
+
+def as_id(name: str, given: str) -> str:
+    if not as_text(name, given).strip():
+        raise InputError(f"{name}: an id cannot be empty.")
+    return well_formed(given if ":" in given else f"{ADAPTER}:{given}")
+
+
+def as_count(name: str, given: int) -> int:
+    if not isinstance(given, int) or given < 0:
+        raise InputError(f"{name}: {given!r} should be a whole number, 0 or more.")
+    return given
 
 
 def _closed() -> HubbubError:

@@ -218,10 +218,10 @@ class StoredInbox:
     async def owner_spoke(self, chat: Chat, user: str) -> bool:
         return bool(await self.store.get(OWNERS, _identity(chat, user), audience=OPERATOR))
 
-    async def chats(self) -> Sequence[Chat]:
+    async def chats(self, name: str = "") -> Sequence[Chat]:
         return [
             entry.value.chat
-            async for key in all_keys(self.store, SAID, ())
+            async for key in all_keys(self.store, SAID, name.partition(":")[::2] if name else ())
             for entry in await self.store.read(SAID, key, limit=1, audience=OPERATOR)
         ]
 

@@ -55,9 +55,8 @@ def simulate(options: Options, log: str, nicks: tuple[str, ...], chat: str | Non
     from datetime import UTC
     from zoneinfo import ZoneInfo
 
-    from hubbub.plugins.conversation.reply_policy.chatlog import read_log
     from hubbub.plugins.conversation.reply_policy.simulation import replay, table
-    from hubbub.schemas import InputError, encode
+    from hubbub.schemas import InputError, encode, read_chat_log
 
     # Under an ASCII locale, an argument's other bytes arrive escaped.
     nicks = tuple(nick.encode(errors="surrogateescape").decode(errors="replace").strip() for nick in nicks)
@@ -68,7 +67,7 @@ def simulate(options: Options, log: str, nicks: tuple[str, ...], chat: str | Non
     seats = {nick: names if nick.casefold() in map(str.casefold, names) else () for nick in nicks}
     silent = set(nicks)
     with _open(log) as file:
-        entries = read_log(file, "standard input" if log == "-" else log, zone)
+        entries = read_chat_log(file, "standard input" if log == "-" else log, zone)
         for entry, results in replay(entries, seats, rules, zone):
             silent.difference_update(result.nick for result in results if result.reason == "own_message")
             click.echo(b"\n".join(map(encode, results)) if options.json else table(entry, results))

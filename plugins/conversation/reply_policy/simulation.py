@@ -9,7 +9,6 @@ from msgspec import Struct
 from msgspec import field as struct_field
 
 from hubbub.plugins.conversation.reply_policy import words
-from hubbub.plugins.conversation.reply_policy.chatlog import Entry
 from hubbub.plugins.conversation.reply_policy.decision import Situation, decide
 from hubbub.plugins.conversation.reply_policy.features import Scene
 from hubbub.plugins.conversation.reply_policy.lines import Transcript
@@ -17,6 +16,7 @@ from hubbub.plugins.conversation.reply_policy.records import MAX_GRANTS, Grant, 
 from hubbub.plugins.conversation.reply_policy.report import printable
 from hubbub.plugins.conversation.reply_policy.scorer import score
 from hubbub.plugins.conversation.reply_policy.settings import Rules
+from hubbub.schemas import LogLine
 
 
 class Result(Struct, frozen=True):
@@ -43,8 +43,8 @@ class _Seat:
 
 
 def replay(
-    log: Iterable[Entry], nicks: Mapping[str, Sequence[str]], rules: Rules, zone: tzinfo
-) -> Iterator[tuple[Entry, list[Result]]]:
+    log: Iterable[LogLine], nicks: Mapping[str, Sequence[str]], rules: Rules, zone: tzinfo
+) -> Iterator[tuple[LogLine, list[Result]]]:
     """`nicks` gives each nick's further names. A nick's own lines in the log stand for the bot's."""
     seats = [_Seat(nick, words.fold(nick), [*map(words.fold, {nick, *names})]) for nick, names in nicks.items()]
     transcript = Transcript({})
@@ -58,14 +58,14 @@ def replay(
         transcript.add(line, entry.sender)
 
 
-def table(entry: Entry, results: Iterable[Result]) -> str:
+def table(entry: LogLine, results: Iterable[Result]) -> str:
     name, said = printable(str(entry.id)), printable(f"{entry.sender or '*'}: {entry.text}")
     return "\n".join(
         f"{name:>6}  {r.nick}  {r.score:.2f}  {'reply' if r.reply else '-':5}  {r.reason:17} {said}" for r in results
     )
 
 
-def _judge(seat: _Seat, entry: Entry, scene: Scene, text: str, rules: Rules, zone: tzinfo) -> Result:
+def _judge(seat: _Seat, entry: LogLine, scene: Scene, text: str, rules: Rules, zone: tzinfo) -> Result:
     sender = scene.line.sender
     if sender == seat.bot:
         seat.spoke = entry.time

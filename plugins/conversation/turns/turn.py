@@ -196,6 +196,9 @@ class RunningTurn:
             raise RuntimeError("usage belongs inside a step")
         frame.usage += usage
 
+    def drawn_on(self) -> tuple[str, ...]:
+        return self.ledger.record.drew_on
+
     def draw_on(self, users: Iterable[str]) -> None:
         self.ledger.draw_on(users)
 

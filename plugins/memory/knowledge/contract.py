@@ -77,7 +77,9 @@ class Contract(Settings):
         for name, relation in self.relations.items():
             for kind in (*relation.subjects, *relation.objects):
                 if kind not in self.entities:
-                    raise ValueError(f"relations.{name}: there is no entity `{kind}`. {suggestion(kind, self.entities)}")
+                    raise ValueError(
+                        f"relations.{name}: there is no entity `{kind}`. {suggestion(kind, self.entities)}"
+                    )
         return self
 
     @cached_property

@@ -1,10 +1,8 @@
 """Keeping the index in step with the store, in small steps that any process can take up from its marks."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from typing import Any
 
 import trio
 
@@ -17,13 +15,9 @@ from hubbub.plugins.memory.knowledge.entries import FORMAT, entries_of
 from hubbub.plugins.memory.knowledge.records import Change, digest
 from hubbub.plugins.memory.knowledge.settings import Config
 from hubbub.plugins.memory.knowledge.shelf import PAGE, Shelf
-from hubbub.schemas import OPERATOR, Embedder, EmbeddingError, Entry, Index, InputError, Store, Stored
+from hubbub.schemas import OPERATOR, Embedder, EmbeddingError, Entry, Index, InputError, Stored
 
 Progress = Callable[[int], object]
-
-
-def _quiet(_: int) -> None:
-    pass
 
 
 @dataclass
@@ -31,12 +25,11 @@ class Mirror:
     config: Config
     instance: Instance
     shelf: Shelf
-    store: Store
     indexes: Sequence[Index]
     embedder: Embedder | None
 
     def __post_init__(self) -> None:
-        self.index = chosen(self.indexes, self.config.index, _added(self.indexes, self.store))
+        self.index = chosen(self.indexes, self.config.index, -1)  # one that was added to the store's own
         self.collection = "knowledge", self.shelf.agent.id
         self.writing = trio.Lock()
         self._embedding = trio.Lock()
@@ -57,14 +50,14 @@ class Mirror:
                     self.instance.log.error("the contract stays as it was", extra={"error": str(error)})
         return self._contract
 
-    async def catch_up(self, progress: Progress = _quiet) -> None:
+    async def catch_up(self, progress: Progress = int) -> None:
         while True:
             async with self.writing:
                 if (done := await self._step()) is None:
                     return
             progress(done)
 
-    async def embed(self, progress: Progress = _quiet) -> bool:
+    async def embed(self, progress: Progress = int) -> bool:
         """False if the model failed."""
         if not self.embedder or not await self.shelf.newest_change():
             return True
@@ -111,8 +104,7 @@ class Mirror:
 
     async def _rebuild(self, after: str | None, layout: str) -> int:
         documents = []
-        cards: Any = self.shelf.cards(OPERATOR, after)
-        async with aclosing(cards):
+        async with aclosing(self.shelf.cards(OPERATOR, after)) as cards:
             async for card in cards:
                 documents.append(card.document.id)
                 if len(documents) == PAGE:
@@ -145,9 +137,3 @@ class Mirror:
 
 def _mark(change: Stored[Change]) -> str:
     return f"{change.version}:{change.value.id}"
-
-
-def _added(indexes: Sequence[Index], store: Store) -> int:
-    """The place of an index that is not the store's own, if there is one: that comes from the store's package."""
-    shared = [len(os.path.commonprefix([type(index).__module__, type(store).__module__])) for index in indexes]
-    return shared.index(min(shared))

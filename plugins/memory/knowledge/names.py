@@ -85,7 +85,9 @@ def spans(text: str, *, any_case: bool = False) -> Iterator[Span]:
             han, opens = bool(_IS_HAN(first)), not first[0].islower()
             if folded[start] == "the" or not (opens or any_case):
                 continue
-            for end in range(start + 1 + han, min(start + (MAX_HAN if han and not any_case else MAX_WORDS), len(words)) + 1):
+            for end in range(
+                start + 1 + han, min(start + (MAX_HAN if han and not any_case else MAX_WORDS), len(words)) + 1
+            ):
                 if end - start > 1 or folded[start] not in _OPENERS:
                     yield Span(" ".join(folded[start:end]), offset + start, offset + end, opens)
         offset += len(words)

@@ -1,7 +1,7 @@
 """Scores, as pure functions of what the index found. Each is the sum of its reasons."""
 
 import math
-from collections import Counter
+import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,10 +10,14 @@ from hubbub.plugins.memory.knowledge.settings import Weights
 from hubbub.schemas import Entry, Reason
 
 JUDGES = 3  # the best few say how well the query is answered at all
+SEED_POWER = 2  # a doubtful seed counts for little
+
+_WORDS = re.compile(r"[\u3040-\u9fff]|\w+")
 
 
 class Edge(NamedTuple):
     seed: str
+    """An entry's id, or empty for the query itself."""
     strength: float
     how: str
 
@@ -39,13 +43,6 @@ class Ranked(NamedTuple):
         return sum(reason.points for reason in self.reasons)
 
 
-def rarities(candidates: Iterable[Candidate]) -> dict[str, float]:
-    """What each of the query's terms is worth, by how few of the matches have it."""
-    matches = [candidate.terms for candidate in candidates if candidate.bm25]
-    having = Counter(term for terms in matches for term in terms)
-    return {term: math.log(1 + len(matches) / count) for term, count in having.items()}
-
-
 def fused(pool: Mapping[str, Candidate], weights: Weights) -> list[Ranked]:
     """By words, meaning and title, each on a scale on which the best has 1."""
     most = max((one.bm25 for one in pool.values()), default=0.0) or 1.0
@@ -65,12 +62,27 @@ def fused(pool: Mapping[str, Candidate], weights: Weights) -> list[Ranked]:
 
 def connected(ranked: Sequence[Ranked], rarity: Mapping[str, float], weights: Weights) -> list[Ranked]:
     """Add what each gains from the best of its edges, and most if it has the words that the seed lacks."""
-    return ranked
+    scores = {one.candidate.entry.id: one for one in ranked}
+    best = ranked[0].score if ranked else 1.0
+
+    def gain(one: Candidate, edge: Edge) -> tuple[Reason, ...]:
+        seed = scores.get(edge.seed)
+        lacking = {term: worth for term, worth in rarity.items() if not seed or term not in seed.candidate.terms}
+        supplied = sum(worth for term, worth in lacking.items() if term in one.terms) / (sum(lacking.values()) or 1)
+        pull = edge.strength * best * ((seed.score / best) ** SEED_POWER if seed else 1)
+        bridge = Reason("bridge", pull * weights.bridge * supplied, "it has words of the query that the other lacks")
+        return tuple(r for r in (Reason("link", pull * weights.link, edge.how), bridge) if r.points > 0)
+
+    def gained(one: Candidate) -> tuple[Reason, ...]:
+        gains = (gain(one, edge) for edge in one.edges)
+        return max(gains, key=lambda reasons: sum(reason.points for reason in reasons), default=())
+
+    return _in_order(Ranked(one, (*reasons, *gained(one))) for one, reasons in ranked)
 
 
 def calibrated(ranked: Sequence[Ranked], terms: Set[str]) -> list[Ranked]:
     """Scale the scores, so that the best says how well the query is matched, and a threshold has a meaning."""
-    if not ranked:
+    if not (ranked := [one for one in ranked if one.score > 0]):
         return []
     confidence = max(max(_coverage(one.terms, terms), one.cosine or 0.0) for one, _ in ranked[:JUDGES])
     return [_scaled(one, min(confidence, 1.0) / ranked[0].score) for one in ranked]
@@ -93,7 +105,7 @@ def repeats(text: str, others: Iterable[str], overlap: float) -> bool:
 
 
 def _shingles(text: str) -> set[tuple[str, ...]]:
-    words = text.casefold().split()
+    words = _WORDS.findall(text.casefold())
     return {tuple(words[start : start + 3]) for start in range(max(len(words) - 2, 1))}
 
 

@@ -4,7 +4,7 @@ import hashlib
 
 import msgspec
 
-from hubbub.schemas import Audience, Document, Log, Namespace, Provenance, Table, Value
+from hubbub.schemas import Audience, Document, Log, Namespace, Provenance, Scope, Table, Value
 
 
 class Card(Value, frozen=True):
@@ -51,6 +51,7 @@ NAMESPACE = Namespace("knowledge")
 CARDS = Table("knowledge", "cards", Card, personal=True)  # (agent, document)
 TEXTS = Table("knowledge", "texts", str, personal=True)  # (agent, document)
 FINDINGS = Table("knowledge", "findings", Findings, personal=True)  # (agent, document, the chunk's digest)
+READERS = Table("knowledge", "readers", tuple[Scope, ...])  # (agent, *a path's parts): those last named for it
 CHANGES = Log("knowledge", "changes", Change)  # (agent,): what an index follows
 
 

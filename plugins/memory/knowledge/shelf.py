@@ -1,19 +1,21 @@
 """Documents in the store. Each write stages a change with it, which the index follows."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from pathlib import PurePath
+from typing import Any, Literal, TypeVar
 
 import trio
 from msgspec.structs import replace
 
-from hubbub.kernel import Agent
+from hubbub.kernel import Agent, suggestion
 from hubbub.plugins.memory.knowledge.records import (
     CARDS,
     CHANGES,
     FINDINGS,
     NAMESPACE,
+    READERS,
     TEXTS,
     Card,
     Change,
@@ -33,11 +35,14 @@ from hubbub.schemas import (
     Store,
     Stored,
     Table,
+    decode,
+    encode,
     new_id,
     well_formed,
 )
 
 T = TypeVar("T")
+Status = Literal["added", "updated", "unchanged"]
 
 PAGE = 200
 MAX_ID = 1000
@@ -58,10 +63,11 @@ class Shelf:
         found = await self.store.get(CARDS, self._key(document_id), audience=OPERATOR)
         return found if found and found.value.is_for(audience) else None
 
-    async def cards(self, audience: Audience, after: str | None = None) -> AsyncIterator[Card]:
-        async for found in self._under(CARDS, (self.agent.id,), None if after is None else self._key(after)):
-            if found.value.is_for(audience):
-                yield found.value
+    async def cards(self, audience: Audience, after: str | None = None) -> AsyncGenerator[Card, None]:
+        async with aclosing(self._under(CARDS, (self.agent.id,), self._key(after) if after else None)) as stored:
+            async for found in stored:
+                if found.value.is_for(audience):
+                    yield found.value
 
     async def text(self, card: Card) -> str | None:
         """None if it has changed since the card was read, as its readers may have too."""
@@ -71,9 +77,10 @@ class Shelf:
     async def findings(self, document_id: str) -> dict[str, Findings]:
         return {found.key[-1]: found.value async for found in self._under(FINDINGS, self._key(document_id))}
 
-    async def put(self, batch: Batch, document: Document, text: str) -> tuple[Document, Literal["added", "updated", "unchanged"]]:
+    async def put(self, batch: Batch, document: Document, text: str) -> tuple[Document, Status]:
         """Stage a document, unless it is stored just so. The caller notes the change."""
-        document, text = self._checked(document, text := well_formed(text).replace("\0", "")), text
+        text = well_formed(text).replace("\0", "")
+        document = self._checked(document, text)
         old = found.value if (found := await self.card(document.id, OPERATOR)) else None
         readers = document.readers or (old.document.readers if old else (Scope("agent", self.agent.id),))
         card = Card(replace(document, readers=readers, time=self.clock.now()), digest(text))
@@ -85,12 +92,42 @@ class Shelf:
         batch.put(TEXTS, key, text, provenance=card.provenance)
         return card.document, "updated" if old else "added"
 
-    def amend(self, batch: Batch, found: Stored[Card], card: Card) -> None:
+    def check_readers(self, readers: Sequence[Scope]) -> None:
+        for scope in readers:
+            if scope.kind == "role" and scope.id not in self.agent.members:
+                raise InputError(f"There is no role `{scope.id}`. {suggestion(scope.id, self.agent.members)}")
+            if scope.kind in ("chat", "user") and not all(scope.id.partition(":")[::2]):
+                raise InputError(f"Write the {scope.kind} `{scope.id}` as ADAPTER:ID, as `hubbub why` shows it.")
+
+    async def note_readers(self, origins: Sequence[str], readers: Sequence[Scope]) -> None:
+        """So that a file or row that appears there later is not open to all for want of the same options."""
+        if readers:
+            batch = Batch()
+            for origin in origins:
+                async for inner in self._under(READERS, key := self._place(PurePath(origin))):
+                    batch.delete(READERS, inner.key)
+                batch.put(READERS, key, tuple(readers))
+            await self.store.commit(batch)
+
+    async def readers_at(self, origin: str) -> tuple[Scope, ...]:
+        for path in (PurePath(origin), *PurePath(origin).parents):
+            if found := await self.store.get(READERS, self._place(path)):
+                return found.value
+        return ()
+
+    def hold(self, batch: Batch, found: Stored[Card]) -> None:
         batch.expect(CARDS, found.key, found.version)
+
+    def amend(self, batch: Batch, found: Stored[Card], card: Card) -> None:
+        self.hold(batch, found)
         batch.put(CARDS, found.key, card, provenance=card.provenance)
 
     def hide(self, batch: Batch, found: Stored[Card], deleted: bool = True) -> None:
         self.amend(batch, found, replace(found.value, document=replace(found.value.document, deleted=deleted)))
+
+    async def erase(self, user: str) -> int:
+        counts = [await self.store.erase(table, (self.agent.id,), user) for table in (CARDS, TEXTS, FINDINGS)]
+        return counts[0]
 
     async def remove(self, batch: Batch, document_id: str) -> None:
         batch.delete(CARDS, key := self._key(document_id))
@@ -119,6 +156,9 @@ class Shelf:
     def _key(self, document_id: str) -> Key:
         return self.agent.id, one_line(document_id)
 
+    def _place(self, path: PurePath) -> Key:
+        return self.agent.id, *(path.parts if path.is_absolute() else (".", *path.parts))
+
     def _checked(self, document: Document, text: str) -> Document:
         limit, name = self.config.max_document_bytes, one_line(document.id)
         if not name or len(name) > MAX_ID:
@@ -127,20 +167,22 @@ class Shelf:
             raise InputError("A document needs some text.")
         if len(text.encode()) > limit:
             raise InputError(f"A document holds up to {limit:,} bytes (max_document_bytes).")
+        self.check_readers(document.readers)
         try:
-            digest(document.metadata)
+            metadata = decode(encode(document.metadata), dict[str, Any])
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"A document's metadata must be JSON: {error}") from None
         return replace(
             document,
             id=name,
+            metadata=metadata,
             title=one_line(document.title)[:MAX_TITLE],
             category=one_line(document.category),
             tags=tuple(dict.fromkeys(filter(None, map(one_line, document.tags)))),
             readers=tuple(sorted({*document.readers}, key=lambda scope: (scope.kind, scope.id))),
         )
 
-    async def _under(self, table: Table[T], prefix: Key, after: Key | None = None) -> AsyncIterator[Stored[T]]:
+    async def _under(self, table: Table[T], prefix: Key, after: Key | None = None) -> AsyncGenerator[Stored[T], None]:
         while page := await self.store.scan(table, prefix, after=after, limit=PAGE, audience=OPERATOR):
             for found in page:
                 yield found

@@ -63,7 +63,8 @@ class Finder:
 
     async def erase(self, user: str) -> None:
         async with self._catching_up:  # or one that is under way would put their facts back
-            await self.index.erase(("memory", self.shelves.agent.id), user)
+            for index in self.indexes:  # one that is no longer in use may still hold some
+                await index.erase(("memory", self.shelves.agent.id), user)
 
     async def search(self, query: str, places: Sequence[Place], audience: Audience, limit: int) -> list[Fact]:
         if not places or not (query := query[:MAX_QUERY].strip()):

@@ -4,7 +4,10 @@ from hubbub.kernel import Manifest, hookimpl
 from hubbub.plugins.memory.memory.background.rounds import learn
 from hubbub.plugins.memory.memory.commands import Memories, forget, show
 from hubbub.plugins.memory.memory.finder import Finder
-from hubbub.plugins.memory.memory.history import parts as history
+from hubbub.plugins.memory.memory.history.archive import Archive
+from hubbub.plugins.memory.memory.history.mirror import Mirror, keep_up
+from hubbub.plugins.memory.memory.history.search import History
+from hubbub.plugins.memory.memory.history.tool import history_search
 from hubbub.plugins.memory.memory.recall import recall
 from hubbub.plugins.memory.memory.service import Dossiers, open_memory
 from hubbub.plugins.memory.memory.settings import Config
@@ -26,12 +29,12 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [open_shelves, Finder, open_memory, Dossiers, Memories, *history.SERVICES]
+    return [open_shelves, Finder, open_memory, Dossiers, Memories, Archive, Mirror, History]
 
 
 @hookimpl
 def tools() -> list[object]:
-    return [memory_add, memory_search, memory_list, memory_update, memory_delete, *history.TOOLS]
+    return [memory_add, memory_search, memory_list, memory_update, memory_delete, history_search]
 
 
 @hookimpl
@@ -51,4 +54,4 @@ def commands() -> list[object]:
 
 @hookimpl
 def tasks(config: Config) -> list[object]:
-    return [*[learn] * (config.extract != "off" or bool(config.summarise_after)), *history.TASKS]
+    return [*[learn] * (config.extract != "off" or bool(config.summarise_after)), keep_up]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from hubbub.schemas import Entry, Fact, Key, Namespace, Scope, Table
+from hubbub.schemas import Entry, Fact, Key, Log, Namespace, Scope, Table, Value
 
 DAY = 86_400
 PINNED = "pinned"
@@ -14,6 +14,21 @@ CHANGES = Table("memory", "changes", bool)  # (*place,): its version tells wheth
 PLACES = Table("memory", "places", bool, personal=True)  # (agent, user, shelf, scope kind, scope id): added to
 WITHDRAWN = Table("memory", "withdrawn", float)  # (agent, user): nothing is learned from what they said before this
 CURSORS = Table("memory", "cursors", int)  # (agent, job, adapter, chat, thread[, user]): how far the job has read
+
+
+class Line(Value, frozen=True, kw_only=True, omit_defaults=False):
+    """A message of a chat's history."""
+
+    id: str | int
+    sender: str
+    name: str
+    text: str
+    time: float
+    """0 if its day is not known."""
+
+
+IMPORTED = Log("memory", "imported", Line, personal=True)  # (agent, chat)
+DIGESTS = Table("memory", "digests", bool, personal=True)  # (agent, chat, an imported line's digest)
 
 
 @dataclass(frozen=True)

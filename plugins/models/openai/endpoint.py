@@ -8,7 +8,8 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 from pydantic import SecretStr
 
 from hubbub.kernel import Instance, redact
-from hubbub.plugins.models.openai.config import OPENAI_URL, Config, clean_key, clean_proxy, is_loopback
+from hubbub.plugins.models.common.pasted import clean_key, clean_proxy, is_loopback
+from hubbub.plugins.models.openai.config import OPENAI_URL, Config
 from hubbub.schemas import InputError
 
 _ACCOUNT_HEADERS = {"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"}

@@ -276,6 +276,9 @@ class ReplayedTurn:
     def spend(self, usage: Usage) -> None:
         self.usage += usage
 
+    def drawn_on(self) -> tuple[str, ...]:
+        return ()
+
     def draw_on(self, users: object) -> None:
         pass
 

@@ -14,8 +14,8 @@ STOP_WORDS = _listed(
 )
 STOP_CHARACTERS = frozenset("的了是在我你他她它们和与及吗呢吧啊呀么这那哪个有也就都很还把被什谁")
 STOP_PAIRS = _listed(
-    """什么 是什 怎么 为什 哪里 哪个 哪些 多少 我们 你们 他们 我的 你的 他的 她的 这个 那个 一个 一下 可以 是不 不是 的是
-    我是 你是 是谁 请问 有没 没有"""
+    """什么 是什 怎么 为什 哪里 哪个 哪些 多少 我们 你们 他们 我的 你的 他的 她的 这个 那个 一个 一下 可以 是不 不是
+    的是 我是 你是 是谁 请问 有没 没有"""
 )
 
 _FORMS = """become became; begin began begun; break broke broken; bring brought; build built; buy bought; catch caught;

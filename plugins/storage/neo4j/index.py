@@ -11,7 +11,8 @@ from hubbub.schemas import OPERATOR, Entry, Hit, Key, Vector, Where, decode, enc
 
 _ALL = "MATCH (e:HubbubEntry {collection: $collection})"
 _EACH = "UNWIND $keys AS key MATCH (e:HubbubEntry {key: key})"
-_SEEN = """($anyone OR any(reader IN e.readers WHERE reader IN $readers)) AND all(label IN $labels WHERE label IN e.labels)
+_SEEN = """($anyone OR any(reader IN e.readers WHERE reader IN $readers))
+AND all(label IN $labels WHERE label IN e.labels)
 AND ($since IS NULL OR e.time >= $since) AND ($until IS NULL OR e.time < $until)"""
 _COSINE = "vector.similarity.cosine(e.vector, $vector)"
 _MATCH = f"""UNWIND $terms AS term MATCH (:HubbubTerm {{key: term[0]}})<-[has:HAS]-(e:HubbubEntry) WHERE {_SEEN}

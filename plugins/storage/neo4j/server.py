@@ -64,7 +64,9 @@ class Server:
                 self._prepared = True
                 return (session.execute_write if writing else session.execute_read)(unit)
         except AuthError:
-            raise IndexUnavailable(f"{self._url} refused the login. Check `user` and `password` in {self._table}.") from None
+            raise IndexUnavailable(
+                f"{self._url} refused the login. Check `user` and `password` in {self._table}."
+            ) from None
         except (Neo4jError, DriverError, OSError, ValueError) as error:
             reason = str(getattr(error, "message", None) or error).partition("\n")[0]
             remedy = f"Check that the server runs, and `url` and `database` in {self._table}."

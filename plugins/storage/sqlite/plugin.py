@@ -38,6 +38,9 @@ async def open_store(config: Config, instance: Instance, clock: Clock) -> AsyncI
             if config.in_memory:
                 writing = reading = stack.enter_context(closing(connect_in_memory()))
             else:
+                if not path.exists():  # an index that was made from another store would not follow this one
+                    for stale in instance.data_dir.glob(f"{instance.id}.index.db*"):
+                        stale.unlink(missing_ok=True)
                 writing = stack.enter_context(closing(await trio.to_thread.run_sync(connect, path)))
                 reading = stack.enter_context(closing(await trio.to_thread.run_sync(connect, path)))
         writer = Writer(writing, path, in_memory=config.in_memory)
@@ -75,7 +78,7 @@ async def take_leases(config: Config, instance: Instance, store: Store, nursery:
 
 
 @asynccontextmanager
-async def open_index(config: Config, instance: Instance) -> AsyncIterator[Index]:
+async def open_index(config: Config, instance: Instance, _opened: Store) -> AsyncIterator[Index]:
     index = SqliteIndex(instance.name, None if config.in_memory else instance.data_dir / f"{instance.id}.index.db")
     try:
         yield index

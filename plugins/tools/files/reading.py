@@ -10,7 +10,7 @@ from pathlib import Path
 
 import trio
 
-from hubbub.plugins.tools.common.charsets import encoding_of, marked
+from hubbub.kernel import encoding_of, marked_encoding
 from hubbub.plugins.tools.common.tree import Parts, opened
 from hubbub.schemas import ToolError
 
@@ -40,7 +40,7 @@ def as_text(file: io.BufferedReader) -> io.TextIOWrapper | None:
     """Without its byte order mark, and with `\\n` for every line ending. None if it is binary."""
     if not (encoding := encoding_of(sample := file.read(_SAMPLE_BYTES))):
         return None
-    file.seek(len("\ufeff".encode(encoding)) if marked(sample) else 0)
+    file.seek(len("\ufeff".encode(encoding)) if marked_encoding(sample) else 0)
     return io.TextIOWrapper(file, encoding, "replace")
 
 

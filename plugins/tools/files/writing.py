@@ -7,7 +7,7 @@ import secrets
 import stat
 from contextlib import suppress
 
-from hubbub.plugins.tools.common.charsets import encoding_of
+from hubbub.kernel import encoding_of
 from hubbub.plugins.tools.common.tree import BLOCK, Parts, opened, usage
 from hubbub.plugins.tools.common.workspace import Workspace
 from hubbub.plugins.tools.files.reading import check_regular, regular

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import trio
 
-from hubbub.plugins.tools.common.charsets import encoding_of
+from hubbub.kernel import encoding_of
 from hubbub.plugins.tools.shell.settings import Config
 from hubbub.schemas import JailResult
 

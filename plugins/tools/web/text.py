@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import trio
 
-from hubbub.plugins.tools.common.charsets import encoding_of, marked
+from hubbub.kernel import encoding_of, marked_encoding
 from hubbub.plugins.tools.web.client import Answer
 from hubbub.schemas import ToolError
 
@@ -39,7 +39,7 @@ def decoded(body: bytes, content_type: str) -> str | None:
         declared = []
     elif guess in ("gb18030", "cp1252"):
         declared = [codec for codec in declared if codec != "utf-8"]
-    encoding = marked(body) or next(iter(declared), guess)
+    encoding = marked_encoding(body) or next(iter(declared), guess)
     return body.decode(encoding, "replace").removeprefix("\ufeff") if encoding else None
 
 

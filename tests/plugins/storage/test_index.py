@@ -91,7 +91,9 @@ async def test_scores_are_bm25_within_the_collection_alone(index):
     await index.write(C, [entry("a", "cats chase cats"), entry("b", "cat"), entry("c", "dog"), entry("d", "owl")])
     await index.write(C, delete=["d"])
     rarity = math.log(1 + 1.5 / 2.5)
-    expected = [rarity * 2.2 * count / (count + 1.2 * (0.4 + 0.6 * length * 3 / 5)) for count, length in ((2, 3), (1, 1))]
+    expected = [
+        rarity * 2.2 * count / (count + 1.2 * (0.4 + 0.6 * length * 3 / 5)) for count, length in ((2, 3), (1, 1))
+    ]
     hits = await index.match(C, "the cat", ALL, 5)
     assert (ids(hits), [hit.score for hit in hits]) == (["a", "b"], pytest.approx(expected))
     assert await index.rarity(C, ["cat", "owl"]) == {"cat": pytest.approx(rarity)}
@@ -203,7 +205,15 @@ async def test_erasing_and_dropping_stay_under_their_prefix(index):
 
 
 def test_terms_are_folded_stemmed_and_paired():
-    assert terms("The children's RUNNING shoes don't fit 北京大学") == ["child", "run", "shoe", "fit", "北京", "京大", "大学"]
+    assert terms("The children's RUNNING shoes don't fit 北京大学") == [
+        "child",
+        "run",
+        "shoe",
+        "fit",
+        "北京",
+        "京大",
+        "大学",
+    ]
 
 
 async def test_sqlite_makes_no_file_until_it_is_used(sqlite, tmp_path):
@@ -247,7 +257,8 @@ async def test_sqlite_gives_the_same_best_hits_when_it_prunes(sqlite, monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("change", "told"), [({"password": "wrong-password"}, "`user` and `password`"), ({"database": "none"}, "`database`")]
+    ("change", "told"),
+    [({"password": "wrong-password"}, "`user` and `password`"), ({"database": "none"}, "`database`")],
 )
 async def test_neo4j_names_the_setting_to_check(bolt, tmp_path, change, told):
     async with opened(bolt | change, tmp_path) as index:

@@ -1,7 +1,20 @@
 """The table `[plugins.memory.history]`."""
 
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
 from hubbub.kernel import Settings
 
 
+class Weights(Settings):
+    meaning: NonNegativeFloat = 0.6
+    neighbours: NonNegativeFloat = 0.5
+    sender: NonNegativeFloat = 0.6
+    period: NonNegativeFloat = 1.0
+
+
 class HistorySettings(Settings):
-    pass
+    results: PositiveInt = 5
+    neighbours: int = Field(default=2, ge=0, le=20)
+    candidates: PositiveInt = 60
+    index_after: PositiveInt = 200
+    weights: Weights = Weights()

@@ -91,7 +91,9 @@ class Collection:
         of_kind = f"AND kind IN ({','.join('?' * len(kinds))})" if kinds else ""
         links = f"links.collection = {self.id} AND name = ? {of_kind}"
         query = f"SELECT DISTINCT row FROM links CROSS JOIN entries USING (row) WHERE {links} AND {test} LIMIT ?"
-        known = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM links WHERE collection = ? AND name = value)"
+        known = (
+            "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM links WHERE collection = ? AND name = value)"
+        )
         rows = {
             name: [row for (row,) in self.rows(query, name, *kinds, *values, limit)]
             for (name,) in self.rows(known, as_json(names), self.id)

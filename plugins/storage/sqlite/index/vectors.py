@@ -35,7 +35,9 @@ def embed(collection: Collection, model: str, vectors: Sequence[tuple[Entry, Vec
     passages = {entry.id: entry.passage for entry in collection.get([e.id for e, _ in vectors], Where(OPERATOR))}
     for entry, vector in vectors:
         if passages.get(entry.id) == entry.passage:
-            ((row,),) = run("UPDATE entries SET embedded = 1 WHERE collection = ? AND id = ? RETURNING row", own, entry.id)
+            ((row,),) = run(
+                "UPDATE entries SET embedded = 1 WHERE collection = ? AND id = ? RETURNING row", own, entry.id
+            )
             run("INSERT OR REPLACE INTO vectors VALUES (?, ?)", row, vector)
             run("INSERT OR REPLACE INTO signs VALUES (?, ?, ?)", own, row, _bits(vector))
 

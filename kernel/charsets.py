@@ -14,14 +14,14 @@ _CONTROLS = re.compile(r"[\0-\x06\x0e-\x19\x1c-\x1f]")
 _HIGH_RUNS = re.compile(rb"[\x80-\xff]+")
 
 
-def marked(data: bytes) -> str | None:
+def marked_encoding(data: bytes) -> str | None:
     """The encoding that a byte order mark names. Decoding with it keeps the mark, as U+FEFF."""
     return next((name for mark, name in _MARKS if data.startswith(mark)), None)
 
 
 def encoding_of(data: bytes) -> str | None:
     """None if it is no text. `data` may end in the middle of a character."""
-    if known := marked(data):
+    if known := marked_encoding(data):
         return known
     if b"\0" in data:
         return "utf-8" if _has_stray_nuls(data) else _unmarked_utf16(data)

@@ -10,7 +10,8 @@ from datetime import datetime, timedelta, tzinfo
 from itertools import count
 from typing import Any
 
-from hubbub.schemas import InputError, well_formed
+from hubbub.schemas.codec import well_formed
+from hubbub.schemas.errors import InputError
 
 MAX_LINE = 2**23
 UNTIMED_SECONDS = 15
@@ -23,7 +24,7 @@ _MARKS |= {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogLine:
     id: str | int
     sender: str | None
     """None on a system line."""
@@ -31,9 +32,11 @@ class Entry:
     time: float
     timed: bool
     """The time of day is known."""
+    dated: bool = False
+    """So is the day."""
 
 
-def read_log(file: io.BufferedReader, name: str, zone: tzinfo) -> Iterator[Entry]:
+def read_chat_log(file: io.BufferedReader, name: str, zone: tzinfo) -> Iterator[LogLine]:
     """Each entry as soon as its line is there."""
     encoding, clock = _encoding(file.peek(4)[:4]), _Clock(zone)
     lines = io.TextIOWrapper(file, encoding or "latin-1")
@@ -87,7 +90,7 @@ def _number(written: str) -> float:
     return int(number) if (number := float(written)).is_integer() else number
 
 
-def _entry(row: dict[str, Any], clock: "_Clock") -> Entry:
+def _entry(row: dict[str, Any], clock: "_Clock") -> LogLine:
     if (flag := row.get("system")) not in (None, True, False):
         raise ValueError(f"`system` should be true or false, not {json.dumps(flag)[:40]}")
     system = flag or row.get("sender", "") is None
@@ -98,7 +101,8 @@ def _entry(row: dict[str, Any], clock: "_Clock") -> Entry:
             raise ValueError(f"`{key}` should be a string or a whole number, not {json.dumps(row[key])[:40]}")
     sender, text = (well_formed("" if row.get(key) is None else str(row[key])) for key in ("sender", "text"))
     name = well_formed(row["id"]) if isinstance(row["id"], str) else row["id"]
-    return Entry(name, None if system else sender.strip(), text, clock.read(row.get("time")), clock.last is not None)
+    time = clock.read(row.get("time"))
+    return LogLine(name, None if system else sender.strip(), text, time, clock.last is not None, clock.dated)
 
 
 class _Clock:
@@ -106,6 +110,7 @@ class _Clock:
 
     def __init__(self, zone: tzinfo) -> None:
         self.last: datetime | None = None
+        self.dated = False
         self._zone, self._untimed, self._twelve_hours = zone, 0.0, True
 
     def read(self, written: object) -> float:
@@ -113,6 +118,7 @@ class _Clock:
             try:
                 self.last = self._moment(written)
                 self.last.timestamp()
+                self.dated |= not _CLOCK.fullmatch(str(written).strip())
             except (ValueError, OverflowError, OSError):
                 raise ValueError(f"`time` should be ISO 8601 or HH:MM, not {json.dumps(written)[:40]}") from None
         self._untimed += UNTIMED_SECONDS
