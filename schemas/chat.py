@@ -65,6 +65,8 @@ class Message(Value, frozen=True, kw_only=True):
     """The agent that wrote it, if one of ours did."""
     addressees: tuple[str, ...] = ()
     """The ids of the senders whom that agent was answering."""
+    notice: bool = False
+    """That agent wrote it outside any turn, as in answer to a command."""
     asked_with: tuple[frozenset[str], ...] = ()
     """Of deferred work: the roles of each who asked for it, with each agent on its way. It has those they share."""
 

@@ -128,6 +128,9 @@ class Index(Protocol):
     async def rarity(self, collection: Key, terms: Sequence[str]) -> Mapping[str, float]:
         """BM25's inverse document frequency, for each of these `terms` that any entry has."""
 
+    async def shared(self, collection: Key, terms: Sequence[str], ids: Sequence[str]) -> Mapping[str, frozenset[str]]:
+        """For each of these entries that exists: which of the `terms` it has."""
+
     async def unembedded(self, collection: Key, model: str, limit: int) -> Sequence[Entry]:
         """Entries that have no vector from this model."""
 

@@ -80,7 +80,7 @@ class Knowledge(Standalone):
         scopes = _scopes((), () if user is None else user, roles) if chat is None else _scopes(chat, (), ())
         audience, query = Audience(frozenset({*scopes, Scope("agent", self._agent.id)})), as_text("query", query)
         limits = {"top": as_count("top", top), "max_tokens": max_tokens and as_count("max_tokens", max_tokens)}
-        wanted = _filing(category, tags) | limits | {"threshold": threshold or 0}
+        wanted: dict[str, Any] = _filing(category, tags) | limits | {"threshold": threshold or 0}
         return self._use(lambda base: base.search(query, audience, **wanted))
 
     def documents(

@@ -206,6 +206,7 @@ class StoredInbox:
             received=now,
             agent=part.agent,
             addressees=tuple(addressee.sender_id for addressee in part.addressees),
+            notice=not part.turn_id,
         )
         self._record(batch, message, part.provenance)
         if not part.chat.private:

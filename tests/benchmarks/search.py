@@ -3,7 +3,8 @@
 python tests/benchmarks/search.py [--sizes 10000 100000]
 
 Chunks have 100 words from a Zipf distribution, and name other documents and shared names. Vectors have 384 numbers
-and are computed from the words, so that embedding takes no time to speak of. A query is 8 words and a name of one chunk.
+and are computed from the words, so that embedding takes no time to speak of. A query has 8 words and a name
+of one chunk.
 """
 
 import argparse

@@ -1,22 +1,18 @@
 """A real Bolt server on loopback: ArcadeDB, in a child process. Neo4j itself is not on PyPI."""
 
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
 
+from nats_server import free_port
+
 USER, PASSWORD, DATABASE = "root", "a-test-password", "hubbub"
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager
 def bolt_server(folder):
     """Gives the table of a `neo4j` plugin that uses it."""
-    port, piped = _free_port(), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    port, piped = free_port(), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with (
         (folder / "server.log").open("w") as log,
         subprocess.Popen([sys.executable, __file__, str(port)], cwd=folder, stderr=log, **piped) as server,
@@ -33,7 +29,7 @@ if __name__ == "__main__":
 
     settings = {
         "host": "127.0.0.1",
-        "http_port": _free_port(),
+        "http_port": free_port(),
         "server_plugins": "Bolt:com.arcadedb.bolt.BoltProtocolPlugin",
         "bolt_port": int(sys.argv[1]),
         "support_autoRegister": False,

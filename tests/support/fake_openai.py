@@ -190,7 +190,7 @@ class _Handler(BaseHTTPRequestHandler):
             raise ConnectionResetError
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.path, headers, json.loads(data), self.client_address[1])
-        known = self._asks_for("/v1/chat/completions")
+        known = any(map(self._asks_for, ("/v1/chat/completions", "/v1/embeddings", "/v1/rerank")))
         self._send(self.server.fake._answer(request) if known else error(404, "no such path"))
 
     def _asks_for(self, path):

@@ -25,7 +25,7 @@ class Edge(NamedTuple):
 @dataclass
 class Candidate:
     entry: Entry
-    terms: Set[str]
+    terms: Set[str] = frozenset()
     """Those of the query that it has."""
     bm25: float = 0.0
     cosine: float | None = None
@@ -63,7 +63,7 @@ def fused(pool: Mapping[str, Candidate], weights: Weights) -> list[Ranked]:
 def connected(ranked: Sequence[Ranked], rarity: Mapping[str, float], weights: Weights) -> list[Ranked]:
     """Add what each gains from the best of its edges, and most if it has the words that the seed lacks."""
     scores = {one.candidate.entry.id: one for one in ranked}
-    best = ranked[0].score if ranked else 1.0
+    best = max((one.score for one in ranked), default=0.0) or 1.0
 
     def gain(one: Candidate, edge: Edge) -> tuple[Reason, ...]:
         seed = scores.get(edge.seed)

@@ -120,6 +120,7 @@ class _Pool:
         self._terms = frozenset(mirror.index.terms(query))
         self._candidates: dict[str, Candidate] = {}
         self._rarity: dict[str, float] = {}
+        self._new: list[str] = []
         self._least = 0.0
         self.full = False
 
@@ -127,7 +128,7 @@ class _Pool:
         await self._gather(most)
         ranked, walked = await self._scored(await self._walk.from_query() if self._plan.hops else ()), set[str]()
         for _ in range(self._plan.hops):
-            seeds = [one.entry for one, _ in ranked if one.entry.id not in walked][: self._plan.seeds]
+            seeds = [one.entry for one, reasons in ranked if reasons and one.entry.id not in walked][: self._plan.seeds]
             walked |= {seed.id for seed in seeds}
             ranked = await self._scored([step for seed in seeds for step in await self._walk.from_passage(seed)])
         return ranking.calibrated(ranked, self._terms)
@@ -148,17 +149,24 @@ class _Pool:
             self._add(entry).named = min(rarity / SURE_RARITY, 1) * (1 if span.proper else 0.5)
 
     def _add(self, entry: Entry) -> Candidate:
-        """One that is not among the best matches may still have some of the words."""
         if entry.id not in self._candidates:
-            terms = self._terms.intersection(self._index.terms(entry.passage))
-            estimate = min(sum(self._rarity.get(term, 0) for term in sorted(terms)), self._least)
-            self._candidates[entry.id] = Candidate(entry, terms, estimate)
+            self._candidates[entry.id] = Candidate(entry)
+            self._new.append(entry.id)
         return self._candidates[entry.id]
 
     async def _scored(self, steps: Sequence[Step]) -> list[Ranked]:
         for entry, edge in steps:
             self._add(entry).edges.append(edge)
-        if self._vector and (unknown := [name for name, one in self._candidates.items() if one.cosine is None]):
+        if self._new:
+            await self._measure(self._new)
+            self._new = []
+        return ranking.connected(ranking.fused(self._candidates, self._weights), self._rarity, self._weights)
+
+    async def _measure(self, names: Sequence[str]) -> None:
+        """What was found in one way may be fairly good in the others."""
+        for name, terms in (await self._index.shared(self._collection, sorted(self._terms), names)).items():
+            one, estimate = self._candidates[name], sum(self._rarity.get(term, 0) for term in sorted(terms))
+            one.terms, one.bm25 = terms, one.bm25 or min(estimate, self._least)
+        if self._vector and (unknown := [name for name in names if self._candidates[name].cosine is None]):
             for name, cosine in (await self._index.similarity(self._collection, *self._vector, unknown)).items():
                 self._candidates[name].cosine = cosine
-        return ranking.connected(ranking.fused(self._candidates, self._weights), self._rarity, self._weights)

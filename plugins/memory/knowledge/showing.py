@@ -56,7 +56,7 @@ class Shown:
         if any(label(one).partition(", p. ")[0].casefold() in cited for one in passages for cited in _cited(answer)):
             return []
         unexplained = {*terms(answer)}.difference(*(terms(message.text) for message in turn.messages))
-        least, labels = max(LEAST_SHARE * len(unexplained), 1), []
+        least, labels = max(LEAST_SHARE * len(unexplained), 1), list[str]()
         having = [(one, {*terms(one.text)}) for one in passages]
         while having and len(labels) < MOST_CITED:
             best, shared = max(having, key=lambda pair: len(pair[1] & unexplained))

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import trio
 
 from hubbub.kernel import Agent, Everywhere, Instance, command
+from hubbub.plugins.memory.memory.records import SHOWN
 from hubbub.plugins.memory.memory.shelves import Shelves, tidy_id
 from hubbub.schemas import (
+    Batch,
     Chat,
+    Clock,
     CommandCall,
     Disclosing,
     Erasable,
@@ -19,6 +22,7 @@ from hubbub.schemas import (
     Phrase,
     Provenance,
     Scope,
+    Store,
     Text,
     Turns,
     new_id,
@@ -26,6 +30,7 @@ from hubbub.schemas import (
 
 PAGE_LINES = 30
 ERASE_SECONDS = 300
+SHOWN_PER_MINUTE = 5
 
 NOTHING = Phrase("I keep no memories of you.", "我没有保存关于你的记忆。")
 KEPT = Phrase("What I keep about you:", "我保存的关于你的内容：")
@@ -59,6 +64,15 @@ class Memories:
     """Every agent's."""
 
     shelves: Everywhere[Shelves]
+    store: Store
+    clock: Clock
+
+    async def may_write_to(self, batch: Batch, user: str) -> bool:
+        """Platforms ban an account that floods private chats, which anyone could make it do from a group."""
+        now, found = self.clock.now(), await self.store.get(SHOWN, (user,))
+        recent = [time for time in (found.value if found else ()) if time > now - 60]
+        batch.put(SHOWN, (user,), (*recent, now)[-SHOWN_PER_MINUTE:], expires=now + 60)
+        return len(recent) < SHOWN_PER_MINUTE
 
     async def of(self, user: str, written: str) -> list[tuple[Shelves, Fact]]:
         """The user's facts with an id: one, and the copies shared from it."""
@@ -86,6 +100,8 @@ async def show(
     if message.chat.private:
         return text
     if not outbox or not (form := outbox.capabilities(message.chat).private_chat):
+        return ASK_IN_PRIVATE.format(prefix=prefix)
+    if not await memories.may_write_to(call.batch, message.user):
         return ASK_IN_PRIVATE.format(prefix=prefix)
     chat = Chat(adapter=message.chat.adapter, id=form.replace("{id}", message.sender.id), private=True)
     provenance = Provenance(Scope("user", message.user), (message.user,))

@@ -13,6 +13,7 @@ FACTS = Table("memory", "facts", Fact, personal=True)  # (*place, id)
 CHANGES = Table("memory", "changes", bool)  # (*place,): its version tells whether the index is behind
 PLACES = Table("memory", "places", bool, personal=True)  # (agent, user, shelf, scope kind, scope id): added to
 WITHDRAWN = Table("memory", "withdrawn", float)  # (agent, user): nothing is learned from what they said before this
+SHOWN = Table("memory", "shown", tuple[float, ...])  # (user,): when /memory last wrote to them first
 CURSORS = Table("memory", "cursors", int)  # (agent, job, adapter, chat, thread[, user]): how far the job has read
 
 

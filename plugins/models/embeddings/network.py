@@ -11,7 +11,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read when it is imported
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import numpy as np
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 import tokenizers
 
 from hubbub.plugins.models.common.hub import model_folder
@@ -77,7 +77,7 @@ class Network:
     def _run(self, inputs: Sequence[str | tuple[str, str]], read: Callable[[Any, int], Any]) -> list[Any]:
         """Texts of like length share a batch, so that little of it is padding."""
         encodings = [self._tokenizer.encode(each, encode_special_tokens=True) for each in inputs]
-        waiting, results = sorted(range(len(inputs)), key=lambda place: -len(encodings[place])), {}
+        waiting, results = sorted(range(len(inputs)), key=lambda place: -len(encodings[place])), dict[int, Any]()
         while waiting:
             width = len(encodings[waiting[0]])
             count = min(max(BATCH_TOKENS // width, 1), self._batch_size)

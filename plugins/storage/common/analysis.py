@@ -13,7 +13,7 @@ from hubbub.schemas import Entry
 
 if TYPE_CHECKING:
     import regex
-    import Stemmer
+    import Stemmer  # type: ignore[import-not-found]
 
 TITLE_WEIGHT = 2
 CHARACTER_WEIGHT = 0.3  # of one character of a longer run
@@ -30,7 +30,7 @@ _stemming = threading.Lock()
 
 
 def terms(text: str) -> list[str]:
-    return [term for word in _words(text) for term in _whole(word)]
+    return _terms(_words(text))
 
 
 def counted(entry: Entry) -> Counter[str]:
@@ -38,7 +38,7 @@ def counted(entry: Entry) -> Counter[str]:
     counts = Counter[str]()
     for text in (entry.text, *[entry.title] * TITLE_WEIGHT):
         words = _words(text)
-        counts.update(term for word in words for term in _whole(word))
+        counts.update(_terms(words))
         if not text.isascii():
             counts.update(_characters(words))
     return counts
@@ -47,7 +47,7 @@ def counted(entry: Entry) -> Counter[str]:
 def weighted(query: str) -> dict[str, float]:
     words = _words(query[:MAX_QUERY_CHARACTERS])
     parts = (character for character in _characters(words) if character not in STOP_CHARACTERS)
-    return dict.fromkeys(parts, CHARACTER_WEIGHT) | {term: 1.0 for word in words for term in _whole(word)}
+    return dict.fromkeys(parts, CHARACTER_WEIGHT) | dict.fromkeys(_terms(words), 1.0)
 
 
 def _words(text: str) -> list[str]:
@@ -70,16 +70,19 @@ def _characters(words: list[str]) -> Iterator[str]:
     return (character for word in words if len(word) > 1 and _is_unspaced(word) for character in word)
 
 
-def _whole(word: str) -> tuple[str, ...]:
-    if not _is_unspaced(word):
-        return _stemmed(word[:MAX_WORD])
-    pairs = (word[start : start + 2] for start in range(max(len(word) - 1, 1)))
-    return tuple(pair for pair in pairs if pair not in STOP_PAIRS and pair not in STOP_CHARACTERS)
+def _terms(words: list[str]) -> list[str]:
+    return [term for word in words for piece in ((word,) if word.isascii() else _pairs(word)) for term in _term(piece)]
+
+
+def _pairs(word: str) -> list[str]:
+    return [word[start : start + 2] for start in range(max(len(word) - 1, 1))] if _is_unspaced(word) else [word]
 
 
 @lru_cache(maxsize=50_000)
-def _stemmed(word: str) -> tuple[str, ...]:
-    folded = _ENDINGS.sub("", word.casefold())
+def _term(word: str) -> tuple[str, ...]:
+    if _is_unspaced(word):
+        return () if word in STOP_PAIRS or word in STOP_CHARACTERS else (word,)
+    folded = _ENDINGS.sub("", word[:MAX_WORD].casefold())
     if (folded in STOP_WORDS and not (len(word) > 1 and word.isupper())) or folded.endswith("n't"):  # "IT" is a word
         return ()
     with _stemming:

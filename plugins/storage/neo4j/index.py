@@ -90,6 +90,10 @@ class GraphIndex:
         size, _, having = await self._statistics(collection, terms)
         return {term: bm25.rarity(size, count) for term, count in having.items()}
 
+    async def shared(self, collection: Key, terms: Sequence[str], ids: Sequence[str]) -> Mapping[str, frozenset[str]]:
+        entries = await self.get(collection, ids, Where(OPERATOR))
+        return {entry.id: frozenset(analysis.counted(entry).keys() & terms) for entry in entries}
+
     async def unembedded(self, collection: Key, model: str, limit: int) -> Sequence[Entry]:
         statement = f"{_ALL} WHERE e.model IS NULL OR e.model <> $model RETURN e.body LIMIT $limit"
         return [_entry(body) for (body,) in await self._rows(statement, collection, model=model, limit=limit)]

@@ -97,6 +97,7 @@ async def test_scores_are_bm25_within_the_collection_alone(index):
     hits = await index.match(C, "the cat", ALL, 5)
     assert (ids(hits), [hit.score for hit in hits]) == (["a", "b"], pytest.approx(expected))
     assert await index.rarity(C, ["cat", "owl"]) == {"cat": pytest.approx(rarity)}
+    assert await index.shared(C, ["cat", "chase"], ["b", "c", "d"]) == {"b": {"cat"}, "c": set()}
 
 
 async def test_a_title_weighs_more(index):

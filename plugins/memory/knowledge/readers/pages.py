@@ -14,7 +14,7 @@ from hubbub.schemas import InputError
 MAX_UNPACKED = 2**28  # of a DOCX's XML
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.{0,20000}?)\n(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
-_TITLE = re.compile(r"\s*(?:#[ \t]+(.+?)[ \t#]*|(.+)\n=+[ \t]*)(?:\n|$)")
+_TITLE = re.compile(r"\s*(?:#[ \t]+(.+?)(?:[ \t]+#*)?|(.+)\n=+[ \t]*)(?:\n|$)")
 _OLD_WORD = b"\xd0\xcf\x11\xe0"
 
 
@@ -54,7 +54,7 @@ def html(data: bytes) -> Iterator[Content]:
 
 
 def docx(data: bytes) -> Iterator[Content]:
-    import mammoth
+    import mammoth  # type: ignore[import-untyped]
 
     if data.startswith(_OLD_WORD):
         raise InputError("it has a password, or is in Word's old format. Save it as a plain DOCX.")
@@ -90,8 +90,9 @@ def _from_html(markup: str) -> Content:
     title = page.title.get_text() if page.title else ""
     for unread in page.select("title, script, style, template, noscript, svg, nav, [hidden]"):
         unread.decompose()
-    plainly = dict.fromkeys(("escape_asterisks", "escape_underscores", "autolinks"), False)
-    converter = MarkdownConverter(heading_style="atx", strip=["img", "b", "strong", "i", "em"], **plainly)
+    converter = MarkdownConverter(
+        heading_style="atx", strip=["img", "b", "strong", "i", "em"], escape_asterisks=False, escape_underscores=False
+    )
     try:
         text = converter.convert_soup(page)
     except RecursionError:  # old pages leave thousands of tags open

@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from io import StringIO
 from itertools import islice
@@ -42,7 +42,7 @@ def json_lines(data: bytes) -> Iterator[Content | InputError]:
 def table(data: bytes) -> Iterator[Content | InputError]:
     """Without a text column, or beside it, each cell is written after its column's name."""
     text = decoded(data)
-    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    csv.field_size_limit(max(len(text) + 2, csv.field_size_limit()))
     if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint
         text = "\n" + text[declared.end() :]
     delimiter = declared[1] if declared else max(_DELIMITERS, key=lambda mark: _regularity(text, mark))
@@ -51,11 +51,13 @@ def table(data: bytes) -> Iterator[Content | InputError]:
     start = next((at for at, (_, cells) in enumerate(sample[:5]) if sum(map(bool, cells)) > 1), 0)
     if len(sample) < start + 2:
         raise InputError("it needs a header and at least one row.")
-    header = sample[start][1]
+    header, unclosed = sample[start][1], _unclosed(text, delimiter)
     for number, cells in islice(_cells(text, delimiter), start + 1, None):
         if len(header) == 1:
             cells = [delimiter.join(cells)]
-        if any(cells[len(header) :]):
+        if number == unclosed:
+            yield InputError(f"line {number}: a quote is not closed, so the rest of the file is one cell.")
+        elif any(cells[len(header) :]):
             yield InputError(
                 f"line {number}: it has more cells than the header. Put quotes around text with a {delimiter!r}."
             )
@@ -69,6 +71,12 @@ def _cells(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         if any(cells := [cell.strip() for cell in row]):
             yield line, cells
         line = reader.line_num + 1
+
+
+def _unclosed(text: str, delimiter: str) -> int:
+    """The line of a row that would swallow whatever came after the file, or 0."""
+    ((line, cells),) = deque(_cells(f"{text}\n\0", delimiter), maxlen=1)
+    return 0 if cells == ["\0"] else line
 
 
 def _regularity(text: str, delimiter: str) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """Indexing history: when it is searched, or once enough has gathered. A message's own way pays nothing for it."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -48,16 +49,29 @@ class Mirror(Erasable):
     def __post_init__(self) -> None:
         self.index, self._agent = self.finder.index, self.archive.agent
         self.embedder = self.finder.embedder if self.config.history.weights.meaning else None
+        self._all = "memory", self._agent.id, "history"
         self._writing = trio.Lock()
 
     def collection(self, chat: str) -> Key:
-        return "memory", self._agent.id, "history", chat
+        return *self._all, chat
 
     async def catch_up(self, chat: str, progress: Callable[[int], object] = int) -> None:
-        marks = await self.index.marks(self.collection(chat))
+        if not (marks := await self.index.marks(self.collection(chat))):
+            await self.index.write(self._all, marks={chat: "indexed"})
         await self._add_imported(chat, int(marks.get(IMPORTED, 0)), progress)
-        for thread in await self.archive.threads(chat):
+        for thread in (threads := await self.archive.threads(chat)):
             await self._follow(thread, int(marks.get(_group(thread), 0)), progress)
+        if expired := [*marks.keys() - {IMPORTED, *map(_group, threads)}]:
+            await self.index.write(self.collection(chat), delete_groups=expired, marks=dict.fromkeys(expired, ""))
+
+    async def worth_indexing(self) -> list[str]:
+        """The chats that were ever searched or are long enough."""
+        chats, least = dict.fromkeys(await self.index.marks(self._all)), self.config.history.index_after
+        heard = Counter[str]()
+        for thread in await self.archive.threads():
+            if (chat := thread.scope.id) not in chats:
+                heard[chat] += len(await self.archive.events(thread, 0, least))
+        return [*chats, *(chat for chat, count in heard.items() if count >= least)]
 
     async def embed(self, chat: str, progress: Callable[[int], object] = int) -> None:
         try:
@@ -78,7 +92,7 @@ class Mirror(Erasable):
         async with self._writing:
             count = await self.archive.erase(user)
             for index in self.finder.indexes:
-                await index.erase(("memory", self._agent.id, "history"), user)
+                await index.erase(self._all, user)
         return count
 
     async def _add_imported(self, chat: str, after: int, progress: Callable[[int], object]) -> None:
@@ -120,8 +134,8 @@ class Mirror(Erasable):
         """None if it is too early to tell."""
         if event.kind == "recall" or not self.inbox:
             return True
-        if event.agent:  # a private notice names nobody, with whom it could be erased
-            return bool(event.addressees) or not event.chat.private
+        if event.agent:  # in private, what names nobody could not be erased with them
+            return not event.notice and (bool(event.addressees) or not event.chat.private)
         if event.kind == "message" and event.text.lstrip().startswith(self._agent.command_prefix):
             return False
         if fate := await self.inbox.fate(self._agent.id, event.chat, event.id):
@@ -142,12 +156,9 @@ async def keep_up(config: Config, mirror: Mirror) -> None:
     """So that a search has little to index first."""
     while True:
         await trio.sleep(config.interval_seconds)
-        threads, least = await mirror.archive.threads(), config.history.index_after
-        for chat in dict.fromkeys(thread.scope.id for thread in threads):
-            heard = [len(await mirror.archive.events(one, 0, least)) for one in threads if one.scope.id == chat]
-            if sum(heard) >= least or await mirror.index.marks(mirror.collection(chat)):
-                await mirror.catch_up(chat)
-                await mirror.embed(chat)
+        for chat in await mirror.worth_indexing():
+            await mirror.catch_up(chat)
+            await mirror.embed(chat)
 
 
 def _apply(entries: dict[str, Entry], event: Message) -> None:

@@ -34,7 +34,7 @@ CREATE TABLE bodies (row INTEGER PRIMARY KEY, entry BLOB NOT NULL, tokens TEXT N
 CREATE TABLE links (collection INTEGER, name TEXT, kind TEXT, row INTEGER, PRIMARY KEY (collection, name, kind, row))
     WITHOUT ROWID;
 CREATE TABLE vectors (row INTEGER PRIMARY KEY, vector BLOB NOT NULL);
-CREATE TABLE signs (collection INTEGER, row INTEGER, bits BLOB NOT NULL, PRIMARY KEY (collection, row)) WITHOUT ROWID;
+CREATE TABLE signs (collection INTEGER NOT NULL, block INTEGER NOT NULL, data BLOB, UNIQUE (collection, block));
 CREATE VIRTUAL TABLE words USING fts5(tokens, content='', detail=none, columnsize=0, tokenize=ascii);
 CREATE VIRTUAL TABLE word_counts USING fts5vocab(words, row);
 CREATE VIRTUAL TABLE postings USING fts5vocab(words, instance);
@@ -104,6 +104,7 @@ def _opened(path: Path | None) -> apsw.Connection:
     db = apsw.Connection(str(path or ":memory:"))
     try:
         db.set_busy_timeout(BUSY_SECONDS * 1000)
+        db.pragma("page_size", 16384)  # an entry or a vector would leave much of a smaller one empty
         with suppress(apsw.BusyError):  # another process is making the file, and does the same
             db.pragma("journal_mode", "WAL")
         settings = {"synchronous": "NORMAL", "secure_delete": "ON", "temp_store": "MEMORY", "cache_size": -16_000}

@@ -36,13 +36,15 @@ class SqliteIndex:
         await self._file.write(lambda db: writing.write(db, collection, entries, delete, delete_groups, marks or {}))
 
     async def marks(self, collection: Key) -> Mapping[str, str]:
+        if self._unused:
+            return {}
         return await self._read(collection, lambda found: decode(found.marks.encode(), dict[str, str]))
 
     async def drop(self, prefix: Key) -> None:
         await self._file.write(lambda db: writing.drop(db, prefix))
 
     async def erase(self, prefix: Key, user: str) -> int:
-        if self._path and not self._path.exists():
+        if self._unused:
             return 0
         count = await self._file.write(lambda db: writing.erase(db, prefix, user))
         await self._file.empty_log()
@@ -70,6 +72,9 @@ class SqliteIndex:
     async def rarity(self, collection: Key, terms: Sequence[str]) -> Mapping[str, float]:
         return await self._read(collection, lambda found: words.rarities(found, terms))
 
+    async def shared(self, collection: Key, terms: Sequence[str], ids: Sequence[str]) -> Mapping[str, frozenset[str]]:
+        return await self._read(collection, lambda found: words.shared(found, terms, ids))
+
     async def unembedded(self, collection: Key, model: str, limit: int) -> Sequence[Entry]:
         return await self._read(collection, lambda found: unembedded(found, model, limit))
 
@@ -90,6 +95,10 @@ class SqliteIndex:
     async def close(self) -> None:
         if "_file" in vars(self):
             await self._file.close()
+
+    @property
+    def _unused(self) -> bool:
+        return "_file" not in vars(self) and not (self._path and self._path.exists())
 
     @cached_property
     def _file(self) -> "IndexFile":

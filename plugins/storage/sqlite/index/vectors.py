@@ -1,20 +1,19 @@
-"""Vectors, compared by sqlite-vec. A large collection is first sifted by the signs of their numbers, a bit each."""
+"""Vectors, compared by sqlite-vec. A large collection is sifted by their signs first."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from hubbub.plugins.storage.sqlite.index import signs
 from hubbub.plugins.storage.sqlite.index.collection import Collection, as_json
 from hubbub.schemas import OPERATOR, EmbeddingError, Entry, Hit, Vector, Where
 
 if TYPE_CHECKING:
     import apsw
 
-EXACT = 4000  # entries, up to which every vector is compared
-SIFTED = 300
+EXACT = 2000  # entries, up to which every vector is compared
+SIFTED = 400
 
-_SIGNS = bytes(b"01"[byte < 0x80] for byte in range(256))
 _COSINE = "coalesce(1 - vec_distance_cosine(vector, ?), 0)"
-_HAMMING = "ORDER BY vec_distance_hamming(vec_bit(bits), vec_bit(?)) LIMIT ?"
 
 
 def unembedded(collection: Collection, model: str, limit: int) -> list[Entry]:
@@ -28,18 +27,21 @@ def unembedded(collection: Collection, model: str, limit: int) -> list[Entry]:
 def embed(collection: Collection, model: str, vectors: Sequence[tuple[Entry, Vector]]) -> None:
     run, own = collection.rows, collection.id
     if model != collection.model:
-        run("DELETE FROM vectors WHERE row IN (SELECT row FROM signs WHERE collection = ?)", own)
+        run("DELETE FROM vectors WHERE row IN (SELECT row FROM entries WHERE collection = ?)", own)
         run("DELETE FROM signs WHERE collection = ?", own)
         run("UPDATE entries SET embedded = 0 WHERE collection = ?", own)
         run("UPDATE collections SET model = ? WHERE id = ?", model, own)
+        collection.model = model
     passages = {entry.id: entry.passage for entry in collection.get([e.id for e, _ in vectors], Where(OPERATOR))}
+    rows = []
     for entry, vector in vectors:
         if passages.get(entry.id) == entry.passage:
             ((row,),) = run(
                 "UPDATE entries SET embedded = 1 WHERE collection = ? AND id = ? RETURNING row", own, entry.id
             )
             run("INSERT OR REPLACE INTO vectors VALUES (?, ?)", row, vector)
-            run("INSERT OR REPLACE INTO signs VALUES (?, ?, ?)", own, row, _bits(vector))
+            rows.append(row)
+    signs.renew(collection, rows)
 
 
 def nearest(collection: Collection, model: str, vector: Vector, where: Where, limit: int) -> list[Hit]:
@@ -49,7 +51,10 @@ def nearest(collection: Collection, model: str, vector: Vector, where: Where, li
     test, values = collection.sees(where)
     rows = f"SELECT row FROM entries WHERE {test}"
     if collection.size > EXACT:
-        rows, values = "SELECT value AS row FROM json_each(?)", [as_json(_sifted(collection, vector, where, limit))]
+        rows, values = (
+            "SELECT value AS row FROM json_each(?)",
+            [as_json(signs.sifted(collection, vector, where, SIFTED + 2 * limit))],
+        )
     query = f"SELECT row, {_COSINE} AS cosine FROM ({rows}) CROSS JOIN vectors USING (row) ORDER BY cosine DESC LIMIT ?"
     cosines = dict(collection.rows(query, vector, *values, limit))
     hits = (Hit(entry, cosines[row]) for row, entry in collection.entries([*cosines]).items())
@@ -65,27 +70,11 @@ def similarity(collection: Collection, model: str, vector: Vector, ids: Sequence
     return dict(collection.rows(query, vector, collection.id, as_json(ids)))
 
 
-def _sifted(collection: Collection, vector: Vector, where: Where, limit: int) -> list[int]:
-    """Usually the reader sees most of the nearest, and no other entry need be looked up."""
-    most = _bits(vector), SIFTED + 2 * limit
-    rows = collection.rows(f"SELECT row FROM signs WHERE collection = ? {_HAMMING}", collection.id, *most)
-    if len(seen := collection.visible([row for (row,) in rows], where)) * 2 >= len(rows):
-        return [*seen]
-    test, values = collection.sees(where)
-    query = f"SELECT row FROM signs CROSS JOIN entries USING (row) WHERE signs.collection = ? AND {test} {_HAMMING}"
-    return [row for (row,) in collection.rows(query, collection.id, *values, *most)]
-
-
-def _bits(vector: Vector) -> bytes:
-    signs = vector[3::4].translate(_SIGNS)
-    return int(signs, 2).to_bytes(-(-len(signs) // 64) * 8)  # whole words are compared faster
-
-
 def _load(db: "apsw.Connection") -> None:
     if db.execute("SELECT 1 FROM pragma_function_list WHERE name = 'vec_bit'").fetchall():
         return
     try:
-        import sqlite_vec
+        import sqlite_vec  # type: ignore[import-untyped]
     except ImportError:
         raise EmbeddingError('Searching by meaning needs an extra: run `pip install ".[vectors]"`.') from None
     db.enable_load_extension(True)

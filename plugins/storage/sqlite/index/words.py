@@ -4,6 +4,7 @@ So a token is a collection, a term's hash and a letter for the term's count; and
 length. One pass over the postings then has all that BM25 needs.
 """
 
+from base64 import b32encode
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2b
@@ -14,7 +15,7 @@ from hubbub.plugins.storage.common.analysis import weighted
 from hubbub.plugins.storage.sqlite.index.collection import Collection, as_json
 from hubbub.schemas import Hit, Where
 
-POSTINGS = 15_000  # commoner terms than fit in this add to a score, but find nothing by themselves
+POSTINGS = 10_000  # commoner terms than fit in this add to a score, but find nothing by themselves
 RESCORED = 200
 
 _LETTER = ord("a") - 1
@@ -34,6 +35,13 @@ def tokens(collection: int, counts: Mapping[str, int]) -> str:
 def rarities(collection: Collection, terms: Sequence[str]) -> dict[str, float]:
     stems = {_stem(collection.id, term): term for term in terms}
     return {stems[stem]: bm25.rarity(collection.size, n) for stem, n in collection.rows(_HAVING, as_json([*stems]))}
+
+
+def shared(collection: Collection, terms: Sequence[str], ids: Sequence[str]) -> dict[str, frozenset[str]]:
+    stems, asked = {_stem(collection.id, term): term for term in terms}, "id IN (SELECT value FROM json_each(?))"
+    query = f"SELECT id, tokens FROM entries CROSS JOIN bodies USING (row) WHERE collection = ? AND {asked}"
+    rows = collection.rows(query, collection.id, as_json(ids))
+    return {name: frozenset(term for stem, term in stems.items() if stem in held) for name, held in rows}
 
 
 def match(collection: Collection, query: str, where: Where, limit: int) -> list[Hit]:
@@ -79,4 +87,4 @@ def _stem(collection: int, term: str) -> str:
 
 @lru_cache(maxsize=50_000)
 def _hashed(term: str) -> str:
-    return blake2b(term.encode(errors="replace"), digest_size=6).hexdigest()
+    return b32encode(blake2b(term.encode(errors="replace"), digest_size=5).digest()).decode().lower()

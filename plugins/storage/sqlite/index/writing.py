@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from hubbub.plugins.storage.common.analysis import counted
 from hubbub.plugins.storage.common.bm25 import MAX_LENGTH
+from hubbub.plugins.storage.sqlite.index import signs
 from hubbub.plugins.storage.sqlite.index.collection import Collection, as_json, listed
 from hubbub.plugins.storage.sqlite.index.words import tokens
 from hubbub.plugins.storage.sqlite.layout import pack, pack_scope, span, unpack
@@ -28,12 +29,15 @@ def write(
     db.execute("INSERT OR IGNORE INTO collections (key) VALUES (?)", (pack(key),))
     collection, new = Collection.at(db, key), {entry.id: entry for entry in entries}
     rows = {*_rows(collection, "id", [*delete, *new]), *_rows(collection, "part_of", delete_groups)}
+    removed = []
     for row, old in sorted(collection.entries([*rows]).items()):
         if (entry := new.get(old.id)) and (entry.title, entry.text) == (old.title, old.text):
             if new.pop(old.id) != old:
                 _amend(collection, row, old, entry)
         else:
             _remove(collection, row, old)
+            removed.append(row)
+    signs.renew(collection, removed)
     for entry in new.values():
         _insert(collection, entry)
     kept = {name: mark for name, mark in {**decode(collection.marks.encode(), dict[str, str]), **marks}.items() if mark}
@@ -85,7 +89,6 @@ def _remove(collection: Collection, row: int, entry: Entry) -> None:
     collection.rows("INSERT INTO words (words, rowid, tokens) VALUES ('delete', ?, ?)", row, words)
     collection.rows("DELETE FROM entries WHERE row = ?", row)
     collection.rows("DELETE FROM vectors WHERE row = ?", row)
-    collection.rows("DELETE FROM signs WHERE collection = ? AND row = ?", collection.id, row)
     _unlink(collection, row, entry)
     collection.size, collection.length = collection.size - 1, collection.length - (row & MAX_LENGTH)
 
@@ -97,6 +100,7 @@ def _remove_all(collection: Collection, source: str) -> int:
         for row, entry in collection.entries(rows[start : start + _PAGE]).items():
             _remove(collection, row, entry)
     if rows:
+        signs.renew(collection, rows)
         _save(collection)
     return len(rows)
 

@@ -1,0 +1,74 @@
+"""Writes a BERT model's safetensors as ONNX, for the real models that tests can get in no other form.
+
+python tests/support/bert_onnx.py cross-encoder/ms-marco-MiniLM-L6-v2 FOLDER
+"""
+
+import json
+import shutil
+import sys
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import onnx
+from llama_server import download
+from onnx import TensorProto, helper, numpy_helper
+from safetensors.numpy import load_file
+
+INPUTS = ("input_ids", "token_type_ids", "attention_mask")
+
+
+def export(name, folder):
+    source, nodes, constants, numbers = download(name), [], [], count()
+    config = json.loads((source / "config.json").read_bytes())
+    weights = {key.removeprefix("bert."): value for key, value in load_file(source / "model.safetensors").items()}
+    width, heads = config["hidden_size"], config["num_attention_heads"]
+
+    def op(kind, *inputs, **attributes):
+        names = []
+        for given in inputs:
+            if not isinstance(given, str):
+                constants.append(numpy_helper.from_array(np.asarray(given), given := f"c{next(numbers)}"))
+            names.append(given)
+        nodes.append(helper.make_node(kind, names, [output := f"n{next(numbers)}"], **attributes))
+        return output
+
+    def dense(x, at):
+        return op("Add", op("MatMul", x, weights[f"{at}.weight"].T), weights[f"{at}.bias"])
+
+    def normed(x, at):
+        scale, bias = (weights[f"{at}.LayerNorm.{part}"] for part in ("weight", "bias"))
+        return op("LayerNormalization", x, scale, bias, epsilon=config["layer_norm_eps"])
+
+    def split(x, at, order):
+        return op("Transpose", op("Reshape", dense(x, at), [0, 0, heads, width // heads]), perm=order)
+
+    places = op("Slice", weights["embeddings.position_embeddings.weight"], [0], op("Shape", INPUTS[0], start=1))
+    words = op("Gather", weights["embeddings.word_embeddings.weight"], INPUTS[0])
+    kinds = op("Gather", weights["embeddings.token_type_embeddings.weight"], INPUTS[1])
+    x = normed(op("Sum", words, kinds, places), "embeddings")
+    mask = op("Unsqueeze", op("Log", op("Cast", INPUTS[2], to=TensorProto.FLOAT)), [1, 2])
+    for at in (f"encoder.layer.{layer}" for layer in range(config["num_hidden_layers"])):
+        queries, values = (split(x, f"{at}.attention.self.{part}", [0, 2, 1, 3]) for part in ("query", "value"))
+        scores = op("MatMul", queries, split(x, f"{at}.attention.self.key", [0, 2, 3, 1]))
+        shares = op("Softmax", op("Add", op("Mul", scores, np.float32((width // heads) ** -0.5)), mask))
+        mixed = op("Reshape", op("Transpose", op("MatMul", shares, values), perm=[0, 2, 1, 3]), [0, 0, width])
+        x = normed(op("Add", x, dense(mixed, f"{at}.attention.output.dense")), f"{at}.attention.output")
+        inner = op("Gelu", dense(x, f"{at}.intermediate.dense"))
+        x = normed(op("Add", x, dense(inner, f"{at}.output.dense")), f"{at}.output")
+    if "classifier.weight" in weights:
+        x = dense(op("Tanh", dense(op("Gather", x, 0, axis=1), "pooler.dense")), "classifier")
+    inputs = [helper.make_tensor_value_info(name, TensorProto.INT64, ["batch", "length"]) for name in INPUTS]
+    graph = helper.make_graph(
+        nodes, "bert", inputs, [helper.make_tensor_value_info(x, TensorProto.FLOAT, None)], constants
+    )
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9), folder / "model.onnx"
+    )
+    for file in ("config.json", "tokenizer.json"):
+        shutil.copy(source / file, folder)
+    return folder
+
+
+if __name__ == "__main__":
+    export(sys.argv[1], Path(sys.argv[2]))
