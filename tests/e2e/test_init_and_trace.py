@@ -45,7 +45,7 @@ def test_trace_says_when_there_is_no_such_turn(home):
 def test_trace_draws_steps_under_the_step_that_holds_them(home, model):
     def tree():
         lines = re.sub(r"  \d+ m?s", "", home.run("trace").stdout).splitlines()[1:]
-        return [line for line in lines if "temperature" not in line]
+        return [line for line in lines if "temperature" not in line and "sections" not in line]
 
     home.configure()
     model.script(call("multiply", x=6, y=7), "It is\n42.")

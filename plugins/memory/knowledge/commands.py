@@ -42,7 +42,7 @@ def knowledge() -> None:
 
 
 @knowledge.command()
-@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.argument("path", nargs=-1)
 @click.option("--title", callback=typed, help="With --content, add that text in place of files.")
 @click.option("--content", callback=typed, metavar="TEXT")
 @click.option("--metadata", metavar="JSON", help="An object to keep with --content.")
@@ -52,7 +52,7 @@ def knowledge() -> None:
 @click.option("--everyone", is_flag=True, help="Open to every chat what had readers before.")
 @click.option("--prune", is_flag=True, help="Delete softly what has gone from these paths.")
 @common_options
-def add(options: Options, paths: tuple[str, ...], title: str, content: str, metadata: str | None, **how: Any) -> None:
+def add(options: Options, path: tuple[str, ...], title: str, content: str, metadata: str | None, **how: Any) -> None:
     """Add or update files and folders. With `-`, read one path a line."""
     import trio
 
@@ -60,7 +60,7 @@ def add(options: Options, paths: tuple[str, ...], title: str, content: str, meta
     from hubbub.plugins.memory.knowledge.service import KnowledgeBase
     from hubbub.schemas import Ingested, Scope
 
-    if bool(paths) == bool(content) or bool(title) != bool(content) or (metadata and not content):
+    if bool(path) == bool(content) or bool(title) != bool(content) or (metadata and not content):
         raise click.UsageError("Give either a PATH, or --title and --content with any --metadata.")
     if how["everyone"] and _named(how):
         raise click.UsageError("--everyone does not go with --chat, --user or --role.")
@@ -80,7 +80,7 @@ def add(options: Options, paths: tuple[str, ...], title: str, content: str, meta
             document = await base.add(title, content, readers=readers, **filed)
             options.show(Ingested(path="", status="added", id=document.id), f"Added {document.id}.")
         else:
-            names = [name async for name in inputs(paths) if name] if paths == ("-",) else paths
+            names = [name async for name in inputs(path) if name] if path == ("-",) else path
             roots, filing = [*map(Path, names)], Filing(readers, how["category"], how["tags"], how["prune"])
             files = await trio.to_thread.run_sync(files_under, roots)
             with bar("Reading files", len(files)) as advance:
@@ -89,7 +89,7 @@ def add(options: Options, paths: tuple[str, ...], title: str, content: str, meta
         extracts[0] = base.shelf.config.extract
 
     serve(options, "knowledge", work, KnowledgeBase)
-    if paths:
+    if path:
         summary = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "There is no file there"
         click.echo(f"{summary}." + " --prune deletes what is missing." * bool(counts["missing"]), err=options.json)
     if extracts[0]:
@@ -144,9 +144,9 @@ def list_documents(options: Options, category: str, limit: int, offset: int, del
 
 
 @knowledge.command()
-@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.argument("document", nargs=-1, required=True)
 @common_options
-def read(options: Options, ids: tuple[str, ...]) -> None:
+def read(options: Options, document: tuple[str, ...]) -> None:
     """Print documents."""
     from msgspec.structs import asdict
 
@@ -157,14 +157,14 @@ def read(options: Options, ids: tuple[str, ...]) -> None:
             options.show({**asdict(found[0]), "text": found[1]}, printable(found[1]))
         return bool(found)
 
-    _for_each(options, ids, show, "`hubbub knowledge list`")
+    _for_each(options, document, show, "`hubbub knowledge list`")
 
 
 @knowledge.command()
-@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.argument("document", nargs=-1, required=True)
 @click.option("--hard", is_flag=True, help="For good. Otherwise `restore` brings it back.")
 @common_options
-def delete(options: Options, ids: tuple[str, ...], hard: bool) -> None:
+def delete(options: Options, document: tuple[str, ...], hard: bool) -> None:
     """Delete documents."""
     from hubbub.schemas import OPERATOR, Knowledge
 
@@ -173,13 +173,13 @@ def delete(options: Options, ids: tuple[str, ...], hard: bool) -> None:
             options.show({"id": name, "deleted": True, "hard": hard}, f"Deleted {name}{' for good' * hard}.")
         return done
 
-    _for_each(options, ids, remove, "`hubbub knowledge list`")
+    _for_each(options, document, remove, "`hubbub knowledge list`")
 
 
 @knowledge.command()
-@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.argument("document", nargs=-1, required=True)
 @common_options
-def restore(options: Options, ids: tuple[str, ...]) -> None:
+def restore(options: Options, document: tuple[str, ...]) -> None:
     """Bring back documents that were deleted softly."""
     from hubbub.schemas import OPERATOR, Knowledge
 
@@ -188,7 +188,7 @@ def restore(options: Options, ids: tuple[str, ...]) -> None:
             options.show({"id": name, "deleted": False}, f"Restored {name}.")
         return done
 
-    _for_each(options, ids, bring_back, "`hubbub knowledge list --deleted`")
+    _for_each(options, document, bring_back, "`hubbub knowledge list --deleted`")
 
 
 @knowledge.command()

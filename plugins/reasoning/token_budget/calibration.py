@@ -12,7 +12,7 @@ BELIEVABLE = 0.3, 4.0  # a report, as a multiple of the estimate
 LEAST_SAMPLE = 100  # tokens; below that, a report is mostly the chat template
 MARGIN = 1.05
 DESCENT = 0.2
-LEAST_CEILING = 1024
+LEAST_CEILING = 1536
 CEILING_SECONDS = 3600
 
 

@@ -34,6 +34,13 @@ from hubbub.schemas import (
 )
 
 ROLES = '[roles]\nmod = ["chat:m", "chat:both"]\nvip = ["chat:v", "chat:both"]\n'
+FEW_TOOLS = """
+[agents.bot]
+extends = "standard"
+owners = ["chat:owner"]
+plugins = ["model", "chat", "x"]
+without = ["memory"]
+"""
 QUESTION = ModelRequest(messages=(ModelMessage(role="user", content="hi"),))
 
 
@@ -58,6 +65,7 @@ def capped():
         model.profile = replace(model.profile, answer_tokens=1000, prices=prices or Prices(input=1, cached=1, output=1))
         model.otherwise = costing(100, 900)
         config = f"{OPEN}{NO_PRE_REPLY}{ROLES}{before}\n[plugins.spending]\n{settings}"
+        config += "" if "[agents" in config else FEW_TOOLS
         return open_bot(config, model=model, folder=folder, plugins={"x": plugin(tasks=[], **hooks)})
 
     return start

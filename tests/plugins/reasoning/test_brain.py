@@ -78,7 +78,7 @@ async def test_the_loop_feeds_results_back_until_the_model_answers(mock_clock, t
 @pytest.mark.parametrize(
     ("asked", "told"),
     [
-        (call("subtract"), "The tools are: current_time, ask_user, add, odd"),
+        (call("subtract"), "The tools are: current_time, ask_user, memory_add"),
         (call("add", a="many"), "a: Input should be a valid integer"),
         (call("add", a=1, c=2), "c: Extra inputs"),
         (ToolCall(id="1", name="add", arguments="[1]"), "must be a JSON object"),

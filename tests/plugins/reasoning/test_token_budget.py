@@ -220,7 +220,8 @@ async def test_a_model_that_fails_or_hangs_delays_no_reply_and_a_local_summary_s
 
 
 async def test_a_summary_request_fits_a_small_window(mock_clock):
-    async with open_bot(BUSY + "[plugins.token_budget]\nsummary_after_turns = 2") as bot:
+    few_tools = '[agents.bot]\nextends = "standard"\nplugins = ["model", "chat"]\nwithout = ["memory"]\n'
+    async with open_bot(BUSY + few_tools + "[plugins.token_budget]\nsummary_after_turns = 2") as bot:
         room, sides = window(bot, 1200), Sides(bot, "long notes " * 2000)
         for number in range(12):
             await bot.ask(f"fact-{number}. " + "很长的话" * 200)

@@ -26,19 +26,19 @@ def history() -> None:
 
 
 @history.command("import")
-@click.argument("logs", metavar="LOG...", nargs=-1, required=True)
+@click.argument("log", nargs=-1, required=True)
 @_chat
 @common_options
-def import_logs(options: Options, logs: tuple[str, ...], chat: str) -> None:
+def import_logs(options: Options, log: tuple[str, ...], chat: str) -> None:
     """Add JSONL chat logs to a chat's history. With `-`, read standard input. Known messages are passed over."""
     from hubbub.plugins.memory.memory.history.mirror import Mirror
     from hubbub.schemas import read_chat_log
 
     async def work(mirror: Mirror) -> None:
         zone = ZoneInfo(mirror.archive.agent.timezone)
-        for log in logs:
-            with _open(log) as file:
-                lines = read_chat_log(file, "standard input" if log == "-" else log, zone)
+        for name in log:
+            with _open(name) as file:
+                lines = read_chat_log(file, "standard input" if name == "-" else name, zone)
                 added, known = await mirror.archive.add(chat, lines)
             told = f"Imported {added:,} messages into {chat}" + f"; {known:,} were there already" * bool(known)
             options.show({"chat": chat, "imported": added, "known": known}, f"{told}.")
