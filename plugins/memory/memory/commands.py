@@ -32,7 +32,10 @@ PAGE_LINES = 30
 ERASE_SECONDS = 300
 SHOWN_PER_MINUTE = 5
 
-NOTHING = Phrase("I keep no memories of you.", "我没有保存关于你的记忆。")
+NOTHING = Phrase(
+    "I keep no memories of you. {prefix}forget erases your messages too.",
+    "我没有保存关于你的记忆。发送 {prefix}forget 可以连消息记录一起清除。",
+)
 KEPT = Phrase("What I keep about you:", "我保存的关于你的内容：")
 MORE = Phrase("There is more: {prefix}memory {page}", "还有更多：{prefix}memory {page}")
 HOW = Phrase(
@@ -113,7 +116,7 @@ async def show(
 
 def _page(lines: Sequence[str], page: int, call: CommandCall, prefix: str) -> str:
     if not lines:
-        return NOTHING.to(call.language)
+        return NOTHING.format(prefix=prefix).to(call.language)
     start = min(page - 1, (len(lines) - 1) // PAGE_LINES) * PAGE_LINES
     ending = (MORE if len(lines) > start + PAGE_LINES else HOW).format(prefix=prefix, page=page + 1)
     return "\n".join([KEPT.to(call.language), *lines[start : start + PAGE_LINES], ending.to(call.language)])

@@ -5,8 +5,8 @@ import pytest
 from bots import prompt_text
 from recall import config, days_pass, use
 
-from hubbub.contrib.testing import open_bot
-from hubbub.schemas import ModelUnavailable
+from hubbub.contrib.testing import call, open_bot
+from hubbub.schemas import ModelError, ModelUnavailable
 
 EAGER = config("[plugins.memory]\nextract_after = 1\nsummarise_after = 0")
 ROUND = 1300
@@ -81,3 +81,32 @@ async def test_each_busy_day_of_a_chat_gets_one_summary(mock_clock, written, kep
         (summary,) = (await use(bot, "memory_list", kind="summaries", group="busy")).splitlines()
         assert kept in summary
         assert await use(bot, "memory_list", kind="summaries", group="quiet") == "There are none."
+
+
+async def test_words_that_the_model_refuses_hold_up_nobody_else_and_are_tried_again(mock_clock):
+    def filtered(request):
+        if "poison" in prompt_text(request):
+            raise ModelError("answered 400 (content filter)")
+        return noting("Has a hobby")(request)
+
+    async with open_bot(EAGER) as bot:
+        bot.model.advice = filtered
+        await bot.ask("I collect poison frogs", sender="ann", group="a")
+        await bot.ask("I row on the river daily", sender="bob", group="a")
+        await bot.ask("I play the oboe on Sundays", sender="cy", group="b")
+        await bot.advance(ROUND)
+        assert [await facts(bot, group=group) for group in "ab"] == [["Has a hobby"]] * 2
+        bot.model.advice = noting("Collects frogs")
+        await bot.advance(ROUND)
+        assert "Collects frogs" in await bot.ask("/memory", sender="ann")
+
+
+async def test_a_deleted_fact_is_not_learned_again_from_earlier_messages(mock_clock):
+    async with open_bot(EAGER) as bot:
+        bot.model.advice = noting("Plays the oboe")
+        bot.model.script(call("memory_add", text="Plays the oboe"), "Noted.")
+        await bot.ask("I play the oboe on Sundays")
+        name = re.search(r"\[(\w+)\]", await bot.ask("/memory"))[1]
+        await bot.ask(f"/forget {name}")
+        await bot.advance(ROUND)
+        assert await bot.ask("/memory") == "I keep no memories of you. /forget erases your messages too."

@@ -26,6 +26,8 @@ from hubbub.schemas import (
     InputError,
     MalformedOutput,
     Message,
+    ModelError,
+    ModelUnavailable,
     RequestTooLong,
     escaped,
 )
@@ -103,6 +105,11 @@ class Extractor:
                 try:
                     await self._merge(batch, await self._notes(said, known, room * 2 // 3), known, said[-1])
                 except Denied:
+                    return False
+                except ModelUnavailable:
+                    raise
+                except ModelError as error:  # a content filter may object to this person's words alone
+                    self.instance.log.warning("the model refused to extract facts", extra={"error": error})
                     return False
             await self.shelves.store.commit(batch, durable=False)
         return True

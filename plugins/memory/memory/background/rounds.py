@@ -12,7 +12,7 @@ from hubbub.plugins.memory.memory.background.summaries import Summariser
 from hubbub.plugins.memory.memory.finder import Finder
 from hubbub.plugins.memory.memory.settings import Config
 from hubbub.plugins.memory.memory.shelves import Shelves
-from hubbub.schemas import Chat, Conflict, Inbox, Inference, Lease, Leases, ModelError
+from hubbub.schemas import Chat, Conflict, Inbox, Inference, Lease, Leases, ModelUnavailable
 
 Job = Callable[[Chat], Awaitable[bool]]
 """Does one step, and says whether there may be another."""
@@ -52,7 +52,7 @@ async def learn(
                 for chat in await inbox.chats():
                     if chat.adapter in agent.plugins and leases.partition(chat) in held:
                         await _visit(chat, jobs, instance)
-            except ModelError as error:
+            except ModelUnavailable as error:
                 instance.log.warning("memory learns nothing until the model answers", extra={"error": error})
 
 
@@ -64,7 +64,7 @@ async def _visit(chat: Chat, jobs: Sequence[Job], instance: Instance) -> None:
                 await trio.lowlevel.checkpoint()
         except Conflict:
             pass  # someone erased or changed what it had read, so the next round reads it again
-        except ModelError:
+        except ModelUnavailable:
             raise
         except Exception:
             instance.log.exception("memory could not learn from a chat", extra={"chat": chat.scope.id})
