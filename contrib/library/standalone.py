@@ -20,6 +20,8 @@ from hubbub.schemas import HubbubError, InputError, well_formed
 
 T = TypeVar("T")
 
+MOST = 2**31  # any greater count means "all" as well, and would overflow a database's integers
+
 Config = str | os.PathLike[str] | Mapping[str, Any] | None
 
 
@@ -175,7 +177,7 @@ def as_id(name: str, given: str) -> str:
 def as_count(name: str, given: int) -> int:
     if not isinstance(given, int) or given < 0:
         raise InputError(f"{name}: {given!r} should be a whole number, 0 or more.")
-    return given
+    return min(given, MOST)
 
 
 def _closed() -> HubbubError:
