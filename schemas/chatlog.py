@@ -1,4 +1,4 @@
-"""Reading a chat log as people save it: JSONL with `id`, `sender`, `text`, and optional `time` and `system`."""
+"""Reading a chat log as people save it: JSONL with `id`, `sender`, `text`; optional `time`, `system`, `sender_name`."""
 
 import codecs
 import io
@@ -34,6 +34,8 @@ class LogLine:
     """The time of day is known."""
     dated: bool = False
     """So is the day."""
+    name: str = ""
+    """The sender's display name, if the log has one."""
 
 
 def read_chat_log(file: io.BufferedReader, name: str, zone: tzinfo) -> Iterator[LogLine]:
@@ -99,10 +101,19 @@ def _entry(row: dict[str, Any], clock: "_Clock") -> LogLine:
             raise ValueError(f"`{key}` is missing")
         if type(row[key]) not in (str, int) and (key, row[key]) != ("text", None):
             raise ValueError(f"`{key}` should be a string or a whole number, not {json.dumps(row[key])[:40]}")
-    sender, text = (well_formed("" if row.get(key) is None else str(row[key])) for key in ("sender", "text"))
-    name = well_formed(row["id"]) if isinstance(row["id"], str) else row["id"]
+    sender, name, text = (
+        well_formed("" if row.get(key) is None else str(row[key])) for key in ("sender", "sender_name", "text")
+    )
     time = clock.read(row.get("time"))
-    return LogLine(name, None if system else sender.strip(), text, time, clock.last is not None, clock.dated)
+    return LogLine(
+        id=well_formed(row["id"]) if isinstance(row["id"], str) else row["id"],
+        sender=None if system else sender.strip(),
+        name=name.strip(),
+        text=text,
+        time=time,
+        timed=clock.last is not None,
+        dated=clock.dated,
+    )
 
 
 class _Clock:
@@ -117,7 +128,7 @@ class _Clock:
         if written not in (None, ""):
             try:
                 self.last = self._moment(written)
-                self.last.timestamp()
+                datetime.fromtimestamp(self.last.timestamp(), self._zone)  # fails at the ends of the calendar
                 self.dated |= not _CLOCK.fullmatch(str(written).strip())
             except (ValueError, OverflowError, OSError):
                 raise ValueError(f"`time` should be ISO 8601 or HH:MM, not {json.dumps(written)[:40]}") from None

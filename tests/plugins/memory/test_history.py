@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 
 import pytest
 from recall import Topics, config, days_pass, stored_bytes, use
@@ -118,3 +119,50 @@ async def test_a_bot_finds_an_import_in_its_chat_alone_and_forget_erases_it(mock
         assert await search(bot, "code") == "[ann]: code zq4471"
         await bot.ask("/forget", sender="ann")
         assert b"zq4471" not in stored_bytes(tmp_path)
+
+
+async def test_a_bare_weekday_finds_what_names_it_and_what_was_said_on_it(mock_clock):
+    async with open_bot(config("[plugins.memory.history]\nneighbours = 0")) as bot:
+        await bot.restart(downtime=2 * 86_400)
+        day = f"{datetime.fromtimestamp(bot.clock.now() + 86_400, UTC):%A}"
+        await talk(bot, f"the {day} meeting is in room 12.")
+        await bot.restart(downtime=86_400)
+        await talk(bot, "lunch is soup.")
+        await bot.restart(downtime=86_400)
+        found = await search(bot, f"where is the {day} meeting?")
+        assert [line.rpartition(" ")[2] for line in found.splitlines() if line] == ["12.", "soup."]
+        assert "room 12" not in await search(bot, f"the meeting last {day}")
+
+
+async def test_a_platforms_impossible_time_gives_way_to_ours(mock_clock):
+    async with open_bot(config()) as bot:
+        await talk(bot, "the code is red.", time=bot.clock.now() * 1000)
+        assert f"{datetime.fromtimestamp(bot.clock.now(), UTC):%Y-%m-%d}" in await search(bot, "code")
+
+
+def test_an_export_keeps_display_names_for_its_import(home):
+    row = {"id": 1, "sender": "10001", "sender_name": "Cyrus", "text": "hello"}
+    home.run("history", "import", "-", "--chat", "d", typed=json.dumps(row))
+    assert json_lines(home.run("history", "export", "--chat", "d").stdout) == [row]
+    assert "[Cyrus (id 10001)]: hello" in home.run("history", "search", "cyrus", "--chat", "d").stdout
+
+
+def test_a_time_that_could_not_be_shown_again_is_refused(tmp_path):
+    row = {"id": 1, "sender": "ann", "text": "hello", "time": "0001-01-01T00:00:00"}
+    with Home(tmp_path) as home:
+        home.configure('[hubbub]\ntimezone = "Asia/Shanghai"')
+        refused = home.run("history", "import", "-", "--chat", "c", typed=json.dumps(row), code=2)
+    assert "line 1: `time`" in refused.stderr
+
+
+async def test_an_export_applies_edits_and_recalls_and_keeps_messages_whose_ids_collide(mock_clock, tmp_path):
+    async with open_bot(config(), folder=tmp_path) as bot:
+        _, edited, recalled = await talk(bot, "first.", "red.", "secret.")
+        await talk(bot, "same id.", sender="bob", message_id="m1")
+        await talk(bot, "blue.", kind="edit", target_id=edited.message_id)
+        await talk(bot, "forged.", kind="edit", target_id=edited.message_id, sender="eve")
+        await talk(bot, "", kind="recall", target_id=recalled.message_id)
+    (tmp_path / "plugins.toml").write_text('[agents.bot]\nextends = "standard"')
+    with Home(tmp_path) as home:
+        exported = json_lines(home.run("history", "export", "--chat", "chat:g").stdout)
+    assert [row["text"] for row in exported] == ["first.", "blue.", "same id."]

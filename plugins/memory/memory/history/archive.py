@@ -1,6 +1,6 @@
 """A chat's history in the store: what the inbox heard, and what was imported. A chat is named `adapter:id`."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import islice
@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, suggestion
-from hubbub.plugins.memory.memory.records import DIGESTS, IMPORTED, Line
+from hubbub.plugins.memory.memory.records import DAY, DIGESTS, IMPORTED, Line
 from hubbub.plugins.memory.memory.shelves import PAGE, Shelves
 from hubbub.schemas import (
     OPERATOR,
@@ -27,8 +27,10 @@ from hubbub.schemas import (
 
 
 def line_of(message: Message) -> Line:
+    """An adapter may give a time that no calendar has, as in milliseconds."""
     sender = message.agent or message.sender.id
-    return Line(id=message.id, sender=sender, name=message.sender.name or sender, text=message.text, time=message.time)
+    time = message.time if 0 < message.time < message.received + DAY else message.received
+    return Line(id=message.id, sender=sender, name=message.sender.name or sender, text=message.text, time=time)
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,7 @@ class Archive:
         """How many were new, and how many known. A log may so be imported again after it has grown."""
         adapter = chat.partition(":")[0] if ":" in chat else "import"
         heard = {_digest(line) for thread in await self.threads(chat) for line in await self._standing(thread)}
-        lines = (
-            Line(id=one.id, sender=one.sender, name=one.sender, text=one.text, time=one.time if one.dated else 0.0)
-            for one in log
-            if one.sender is not None and one.text.strip()
-        )
+        lines = _lines_in(log)
         added = seen = 0
         while page := [*islice(lines, PAGE)]:
             batch, seen = Batch(), seen + len(page)
@@ -96,22 +94,26 @@ class Archive:
         return await self.store.erase(IMPORTED, (self.agent.id,), user)
 
     async def _standing(self, thread: Chat) -> list[Line]:
-        standing: dict[str, Line] = {}
+        """By position, as QQ's ids are hashes and do collide. An edit or a recall means the latest with its id."""
+        lines, places = dict[int, Line](), dict[str, int]()
         page: Sequence[Message] = ()
         while page := await self.events(thread, page[-1].position if page else 0):
             for event in page:
-                _apply(standing, event)
-        return [line for line in standing.values() if line.text.strip()]
+                line, target = line_of(event), places.get(event.target_id, 0)
+                if event.kind == "message":
+                    lines[event.position], places[event.id] = line, event.position
+                elif event.kind == "recall":
+                    lines.pop(target, None)
+                elif event.kind == "edit" and target in lines and lines[target].sender == line.sender:
+                    lines[target] = replace(lines[target], text=line.text)
+        return [line for line in lines.values() if line.text.strip()]
 
 
-def _apply(standing: dict[str, Line], event: Message) -> None:
-    line, target = line_of(event), standing.get(event.target_id)
-    if event.kind == "message":
-        standing[event.id] = line
-    elif target and event.kind == "recall":
-        del standing[event.target_id]
-    elif target and event.kind == "edit" and target.sender == line.sender:
-        standing[event.target_id] = replace(target, text=line.text)
+def _lines_in(log: Iterable[LogLine]) -> Iterator[Line]:
+    for one in log:
+        if one.sender is not None and one.text.strip():
+            time = one.time if one.dated else 0.0
+            yield Line(id=one.id, sender=one.sender, name=one.name or one.sender, text=one.text, time=time)
 
 
 def _digest(line: Line) -> str:

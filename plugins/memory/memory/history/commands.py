@@ -103,7 +103,7 @@ async def _index(mirror: "Mirror", chat: str) -> None:
 
 def _row(line: "Line", timezone: str) -> dict[str, object]:
     time = {"time": datetime.fromtimestamp(line.time, ZoneInfo(timezone)).isoformat()} if line.time else {}
-    name = {"name": line.name} if line.name != line.sender else {}
+    name = {"sender_name": line.name} if line.name != line.sender else {}
     return {"id": line.id, "sender": line.sender, **name, "text": line.text, **time}
 
 

@@ -30,20 +30,33 @@ class History:
         """`seconds` is how long the embedding model may take."""
         now, query = datetime.fromtimestamp(self.clock.now(), ZoneInfo(self.agent.timezone)), query[:MAX_QUERY]
         collection, (period, rest) = self.mirror.collection(chat), period_in(query, now)
-        wheres = [Where(audience)]
         if period:
-            within = Where(audience, since=period.since, until=period.until)
-            if not await self.mirror.index.count(collection, within):
-                rest = query  # it may be quoting someone, as in "see you on Friday"
-            elif period.relative or not self.mirror.index.terms(rest):
-                hits = await self._ranked(collection, rest, [within], None, top, seconds)
-                return await self._standing(chat, hits or await self._longest(collection, within), top)
-            wheres.append(Where(audience, since=period.since, until=period.until + ranking.AFTERMATH))
-        return await self._standing(chat, await self._ranked(collection, rest, wheres, period, top, seconds), top)
+            hits = await self._timely(collection, query, rest, period, audience, top, seconds)
+        else:
+            hits = await self._ranked(collection, query, [Where(audience)], None, top, seconds)
+        return await self._standing(chat, hits, top)
 
     async def around(self, chat: str, entry: Entry, audience: Audience, distance: int) -> list[Entry]:
         (window,) = await self.mirror.index.around(self.mirror.collection(chat), [entry], distance, Where(audience))
         return [one for one in window if await self.mirror.stands(chat, one)]
+
+    async def _timely(
+        self, collection: Key, query: str, rest: str, period: Period, audience: Audience, top: int, seconds: float
+    ) -> list[Hit]:
+        """`rest` is the query without the words that name `period`."""
+        index, within = self.mirror.index, Where(audience, since=period.since, until=period.until)
+        wheres = [Where(audience), Where(audience, since=period.since, until=period.until + ranking.AFTERMATH)]
+        if not await index.count(collection, within):  # it may be quoting someone, as in "see you on 7 May"
+            return await self._ranked(collection, query, wheres, period, top, seconds)
+        if period.kind == "doubtful":  # so both readings get their say
+            hits = await self._ranked(collection, query, wheres, period, top, seconds)
+            if any(period.since <= hit.entry.time < period.until for hit in hits[:top]):
+                return hits
+            return hits[: (top + 1) // 2] + await self._longest(collection, within)
+        if period.kind == "date" and index.terms(rest):
+            return await self._ranked(collection, rest, wheres, period, top, seconds)
+        hits = await self._ranked(collection, rest, [within], None, top, seconds)
+        return hits or await self._longest(collection, within)
 
     async def _ranked(
         self, collection: Key, query: str, wheres: Sequence[Where], period: Period | None, top: int, seconds: float
