@@ -26,8 +26,10 @@ async def open_policy(policy: Policy, config: Config, instance: Instance, store:
 async def refuse_commands(
     message: Message, call_next: Callable[[Message], Awaitable[Message]], blocks: Blocks
 ) -> Message:
-    """Commands never reach the policy, so a blocked sender's are stopped here."""
-    if message.text.lstrip().startswith(blocks.agent.command_prefix) and await blocks.holds(message):
+    """Commands never reach the policy, so a blocked sender's are stopped here. They keep the right to be erased."""
+    text, prefix = message.text.strip(), blocks.agent.command_prefix
+    erasing = message.chat.private and text.lower() == f"{prefix.lower()}forget"
+    if text.startswith(prefix) and not erasing and await blocks.holds(message):
         raise Denied("blocked")
     return await call_next(message)
 

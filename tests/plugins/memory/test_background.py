@@ -35,6 +35,16 @@ async def test_a_newer_fact_supersedes_an_older_one(mock_clock):
         assert await facts(bot, group="g") == ["There are none."]
 
 
+async def test_a_model_that_lists_every_fact_replaces_only_related_ones(mock_clock):
+    async with open_bot(EAGER) as bot:
+        for text in ("Lives in Oslo", "Plays the oboe"):
+            await use(bot, "memory_add", text=text)
+        bot.model.advice = noting("Lives in Bergen", replace=True)
+        await bot.ask("I have moved to Bergen for good")
+        await bot.advance(ROUND)
+        assert sorted(await facts(bot)) == ["Lives in Bergen", "Plays the oboe"]
+
+
 async def test_the_model_reads_one_person_at_a_time_and_no_passing_talk(mock_clock):
     async with open_bot(EAGER) as bot:
         bot.model.advice = noting("Has a hobby")

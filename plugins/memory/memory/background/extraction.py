@@ -162,7 +162,9 @@ class Extractor:
         kept: dict[str, Fact] = {}
         for note in notes:
             named = [known[name] for name in map(tidy_id, note.replaces) if name in known]
-            text = one_line(note.text)
+            text, terms = one_line(note.text), self.finder.index.terms
+            if len(named) > 1:  # a weak model lists every id that it sees
+                named = [old for old in named if not {*terms(old.text)}.isdisjoint(terms(text))]
             if (
                 text.casefold() in kept
                 or escaped(text) != text

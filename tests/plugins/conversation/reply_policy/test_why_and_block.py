@@ -80,6 +80,9 @@ async def test_an_owner_blocks_a_sender_everywhere_until_unblocking(mock_clock, 
         assert await reason_for(bot, "hello", "bob", mention=True) == "blocked"
         assert await reason_for(bot, "hello", "bob", group=None) == "blocked"
         assert await answer_to(bot, "/help", "bob") == ""
+        assert await answer_to(bot, "/forget", "bob") == ""
+        assert "erased" in await answer_to(bot, "/forget", "bob", group=None)
+        assert await reason_for(bot, "hello", "bob", group=None) == "blocked"
         await served(bot)
         assert await answer_to(bot, "/unblock bob", "owner") == "Unblocked chat:bob."
         assert await answer_to(bot, "/unblock bob", "owner") == "chat:bob was not blocked."
