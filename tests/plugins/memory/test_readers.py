@@ -41,6 +41,35 @@ def test_html_keeps_what_a_reader_sees(contents):
     assert "deep" in contents("b.html", "<i>" * 3000 + "deep")[0].text
 
 
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ("<ol start=3><li>a<ul><li>b<li>c</ul><li>d</ol>", "3. a * b * c 4. d"),
+        ("<table><tr><th>a<th>b<tr><td>c<td>d</table>", "| a | b | | --- | --- | | c | d |"),
+        ("<header>a</header><main>b<details><summary>c</summary>d</details></main>", "a b c d"),
+        ("10<sup>3</sup><img alt=chart src=x><a href='data:,x'>file</a>", "10^3 chart file"),
+        ("<p>a" * 2000 + "<h2>b</h2>", "a " * 2000 + "## b"),
+        (b"<meta charset=iso-8859-1>\x93\x805\x94", "“€5”"),
+    ],
+    ids=["lists", "table", "blocks", "inline", "paragraphs", "charset"],
+)
+def test_html_is_read_as_a_browser_shows_it(contents, page, text):
+    assert " ".join(contents("a.html", page)[0].text.split()) == text
+
+
+def test_a_heading_survives_icons_anchors_and_a_table_for_layout(contents):
+    page = "<svg><title>icon</title></svg><table><tr><td><h1><a href=/>Leave</a></h1>Ask.</td></tr></table>"
+    (content,) = contents("a.html", page)
+    assert (content.title, content.text) == ("Leave", "# Leave\n\nAsk.")
+
+
+def test_nothing_in_front_matter_is_lost(contents):
+    (content,) = contents("a.md", "---\nTitle: A\nauthors: [b, c]\n---\nText")
+    assert (content.title, content.metadata) == ("A", {"authors": ["b", "c"]})
+    for text in ("---\na: &x [1]\nb: [*x, *x]\n---\nText", "---\nonly: this\n---\n"):
+        assert contents("a.md", text)[0].text == text
+
+
 def test_docx_keeps_headings_and_tables(contents):
     (content,) = contents("a.docx", docx("Leave", "Ask first.", "25 days"))
     assert content.title == "Leave"
@@ -69,6 +98,31 @@ def test_a_table_is_read_as_spreadsheets_save_it(contents, table):
     assert [(row.id, row.title, row.text) for row in contents("a.csv", table)] == [
         ("7", "Tea", "Hot, or\ncold\nPrice: 3")
     ]
+
+
+@pytest.mark.parametrize(
+    ("table", "texts"),
+    [
+        (",text\n0,hello\n1,world", ["hello\n0", "world\n1"]),
+        ("text\nHot, or cold\nSweet, or not", ["Hot, or cold", "Sweet, or not"]),
+        ("q\nHow, or why\nWhen\nWhere", ["q: How, or why", "q: When", "q: Where"]),
+        ("About,,Costs\nid,text,price\n1,Tea,3", ["Tea\nprice: 3"]),
+        ("kind,use\ntext,notes", ["kind: text\nuse: notes"]),
+    ],
+)
+def test_a_tables_header_is_told_from_its_rows(contents, table, texts):
+    assert [row.text for row in contents("a.csv", table)] == texts
+
+
+def test_a_stray_quote_swallows_no_row_in_silence(contents):
+    fault, row = contents("a.tsv", 'q\ta\n1\t"Hi\n2\tb\n3\tsay "x"\n4\t"two\nlines" \n')
+    assert str(fault) == "line 2: a quote is not closed, so all up to line 4 is one cell."
+    assert (row.line, row.text) == (5, "q: 4\na: two\nlines")
+
+
+def test_json_keys_are_read_in_any_case(contents):
+    (row,) = contents("a.jsonl", '{"ID": 1, "Title": "T", "text": null, "Content": "x"}')
+    assert (row.id, row.title, row.text) == ("1", "T", "x")
 
 
 def test_a_bad_row_spoils_no_other(contents):

@@ -1,20 +1,24 @@
 """Files that are one document each: text, Markdown, HTML, DOCX and PDF."""
 
+import codecs
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
+from typing import Any
 from zipfile import ZipFile
 
 from hubbub.kernel import encoding_of
-from hubbub.plugins.memory.knowledge.readers.content import Content, decoded, tags_in
+from hubbub.plugins.memory.knowledge.readers.content import Content, decoded, tags_in, with_known_keys
 from hubbub.schemas import InputError
 
 MAX_UNPACKED = 2**28  # of a DOCX's XML
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.{0,20000}?)\n(?:---|\.\.\.)[ \t]*(?:\n|$)", re.DOTALL)
 _TITLE = re.compile(r"\s*(?:#[ \t]+(.+?)(?:[ \t]+#*)?|(.+)\n=+[ \t]*)(?:\n|$)")
+# What browsers read a page as, since pages that declare the one use the other.
+_WIDER = {"ascii": "cp1252", "iso8859-1": "cp1252", "shift_jis": "cp932", "euc_kr": "cp949", "big5": "big5hkscs"}
 _OLD_WORD = b"\xd0\xcf\x11\xe0"
 
 
@@ -23,24 +27,11 @@ def plain(data: bytes) -> Iterator[Content]:
 
 
 def markdown(data: bytes) -> Iterator[Content]:
-    import yaml
-
-    text, header = decoded(data), {}
-    if front := _FRONT_MATTER.match(text):
-        with suppress(yaml.YAMLError):  # then it is text between two rules
-            if isinstance(found := yaml.load(front[1], yaml.BaseLoader), dict):
-                text, header = text[front.end() :], found
-    words = {key: value for key, value in header.items() if isinstance(value, str)}
-    tags = header.get("tags")
-    yield Content(
-        text=text,
-        title=words.pop("title", "") or _title_of(text),
-        category=words.pop("category", ""),
-        tags=tags_in(
-            [tag for tag in tags if isinstance(tag, str)] if isinstance(tags, list) else words.pop("tags", "")
-        ),
-        metadata=words,
-    )
+    header, text = _front_matter(decoded(data))
+    header = with_known_keys(header)
+    title, category = (header.pop(key) if isinstance(header.get(key), str) else "" for key in ("title", "category"))
+    tags = tags_in(header.pop("tags", ""))
+    yield Content(text=text, title=title or _title_of(text), category=category, tags=tags, metadata=header)
 
 
 def html(data: bytes) -> Iterator[Content]:
@@ -49,7 +40,7 @@ def html(data: bytes) -> Iterator[Content]:
     declared = EncodingDetector.find_declared_encoding(data, is_html=True)
     if declared and not declared.startswith(("utf", "gb")) and not (encoding_of(data) or "").startswith("utf"):
         with suppress(LookupError):
-            data = data.decode(declared, "replace").encode()
+            data = data.decode(_WIDER.get(codecs.lookup(declared).name, declared), "replace").encode()
     yield _from_html(decoded(data))
 
 
@@ -83,21 +74,22 @@ def pdf(data: bytes) -> Iterator[Content]:
 
 
 def _from_html(markup: str) -> Content:
-    from bs4 import BeautifulSoup
-    from markdownify import MarkdownConverter
+    from hubbub.plugins.memory.knowledge.readers.markup import converted
 
-    page = BeautifulSoup(f"{markup}\n", "html.parser")
-    title = page.title.get_text() if page.title else ""
-    for unread in page.select("title, script, style, template, noscript, svg, nav, [hidden]"):
-        unread.decompose()
-    converter = MarkdownConverter(
-        heading_style="atx", strip=["img", "b", "strong", "i", "em"], escape_asterisks=False, escape_underscores=False
-    )
-    try:
-        text = converter.convert_soup(page)
-    except RecursionError:  # old pages leave thousands of tags open
-        text = page.get_text("\n")
-    return Content(text=text.strip(), title=title.strip() or _title_of(text))
+    title, text = converted(markup)
+    return Content(text=text, title=title or _title_of(text))
+
+
+def _front_matter(text: str) -> tuple[dict[str, Any], str]:
+    """And the text after it. What is no plain mapping stays in the text: aliases can make one of any size."""
+    import yaml
+
+    if (front := _FRONT_MATTER.match(text)) and text[front.end() :].strip():
+        with suppress(yaml.YAMLError, RecursionError):
+            plain = not any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(front[1], yaml.BaseLoader))
+            if plain and isinstance(found := yaml.load(front[1], yaml.BaseLoader), dict):
+                return found, text[front.end() :]
+    return {}, text
 
 
 def _title_of(text: str) -> str:

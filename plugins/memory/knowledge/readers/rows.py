@@ -3,20 +3,28 @@
 import csv
 import json
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from io import StringIO
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
-from hubbub.plugins.memory.knowledge.readers.content import Content, decoded, tags_in
+from hubbub.plugins.memory.knowledge.readers.content import KEYS, TEXT_KEYS, Content, decoded, tags_in, with_known_keys
 from hubbub.schemas import InputError
 
 SAMPLE_ROWS = 50
+LEAST_REGULAR = 0.8  # of the rows under a title, that are as wide as their header
 MOST_BAD_ROWS = 20  # before a good one, after which the file is taken for something else
 
 _DELIMITERS = "\t;,|"
-_TEXTS = ("text", "content", "body")
+_NO_DELIMITER = "\x1f"
+
+
+class _Row(NamedTuple):
+    line: int
+    cells: list[str]
+    written: list[str]
+    """Its lines."""
 
 
 def json_lines(data: bytes) -> Iterator[Content | InputError]:
@@ -46,17 +54,16 @@ def table(data: bytes) -> Iterator[Content | InputError]:
     if declared := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint
         text = "\n" + text[declared.end() :]
     delimiter = declared[1] if declared else max(_DELIMITERS, key=lambda mark: _regularity(text, mark))
-    sample = [*islice(_cells(text, delimiter), SAMPLE_ROWS)]
-    # A title above the header fills one cell.
-    start = next((at for at, (_, cells) in enumerate(sample[:5]) if sum(map(bool, cells)) > 1), 0)
+    sample = [row.cells for row in islice(_rows(text, delimiter), SAMPLE_ROWS)]
+    if (start := _header_in(sample)) is None:
+        start, delimiter = 0, _NO_DELIMITER
     if len(sample) < start + 2:
         raise InputError("it needs a header and at least one row.")
-    header, unclosed = sample[start][1], _unclosed(text, delimiter)
-    for number, cells in islice(_cells(text, delimiter), start + 1, None):
-        if len(header) == 1:
-            cells = [delimiter.join(cells)]
-        if number == unclosed:
-            yield InputError(f"line {number}: a quote is not closed, so the rest of the file is one cell.")
+    header = sample[start]
+    for number, cells, written in islice(_rows(text, delimiter), start + 1, None):
+        if len(written) > 1 and not _well_quoted("".join(written), delimiter):
+            last = number + len(written) - 1
+            yield InputError(f"line {number}: a quote is not closed, so all up to line {last} is one cell.")
         elif any(cells[len(header) :]):
             yield InputError(
                 f"line {number}: it has more cells than the header. Put quotes around text with a {delimiter!r}."
@@ -65,31 +72,54 @@ def table(data: bytes) -> Iterator[Content | InputError]:
             yield _table_row([(name, cell) for name, cell in zip(header, cells, strict=False) if cell], number)
 
 
-def _cells(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader, line = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True), 1
-    for row in reader:
+def _header_in(sample: list[list[str]]) -> int | None:
+    """Its place, below any title. None if the table has one column, whose commas are then part of its text."""
+    top = [*enumerate(sample[:5])]
+    named = (at for at, cells in top if any(cell.casefold() in TEXT_KEYS for cell in cells))
+    filled = next((at for at, cells in top if sum(map(bool, cells)) > 1), 0)
+    # The row below may be the true header, under one that groups its columns.
+    start = next((at for at in named if at <= filled or (at == filled + 1 and not all(sample[filled]))), filled)
+    widths = [len(cells) for cells in sample[start:]]
+    if not widths or widths[0] == 1:
+        return None
+    doubtful = len(sample[0]) == 1 and not any(cell.casefold() in KEYS for cell in sample[start])
+    return None if doubtful and widths.count(widths[0]) < LEAST_REGULAR * len(widths) else start
+
+
+def _rows(text: str, delimiter: str) -> Iterator[_Row]:
+    written, line = list[str](), 1
+
+    def lines() -> Iterator[str]:
+        for each in StringIO(text):
+            written.append(each)
+            yield each
+
+    for row in csv.reader(lines(), delimiter=delimiter, skipinitialspace=True):
         if any(cells := [cell.strip() for cell in row]):
-            yield line, cells
-        line = reader.line_num + 1
+            yield _Row(line, cells, written)
+        written, line = [], line + len(written)
 
 
-def _unclosed(text: str, delimiter: str) -> int:
-    """The line of a row that would swallow whatever came after the file, or 0."""
-    ((line, cells),) = deque(_cells(f"{text}\n\0", delimiter), maxlen=1)
-    return 0 if cells == ["\0"] else line
+def _well_quoted(row: str, delimiter: str) -> bool:
+    """A stray quote swallows the rows after it, up to the end or to a quote in the middle of a cell."""
+    try:
+        next(csv.reader(StringIO(re.sub('" +', '"', row)), delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
 
 
 def _regularity(text: str, delimiter: str) -> tuple[int, int]:
     """How many of the first rows it cuts into the commonest number of cells, and that number."""
-    widths = Counter(len(cells) for _, cells in islice(_cells(text[: 2**20], delimiter), SAMPLE_ROWS))
+    widths = Counter(len(row.cells) for row in islice(_rows(text[: 2**20], delimiter), SAMPLE_ROWS))
     return max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
 
 
 def _table_row(cells: list[tuple[str, str]], number: int) -> Content:
     known, lines = dict[str, str](), []
     for name, cell in cells:
-        key = "text" if name.casefold() in _TEXTS else name.casefold()
-        if key in ("id", "title", "text", "category", "tags") and key not in known:
+        key = "text" if name.casefold() in TEXT_KEYS else name.casefold()
+        if key in KEYS and key not in known:
             known[key] = cell
         else:
             lines.append(f"{name}: {cell}" if name else cell)
@@ -111,7 +141,8 @@ def _json_row(line: str, number: int) -> Content:
         raise ValueError(f"not JSON ({getattr(error, 'msg', 'nested too deeply')}). Write one object a line") from None
     if not isinstance(row, dict):
         raise ValueError("should be an object with `id`, `title` and `text`")
-    text = _word(row, next((key for key in _TEXTS if key in row), "text"))
+    row = with_known_keys(row)
+    text = _word(row, next((key for key in TEXT_KEYS if row.get(key) not in (None, "")), "text"))
     if not text.strip():
         raise ValueError("`text` is missing or empty")
     name, title, category = (_word(row, key) for key in ("id", "title", "category"))
