@@ -43,14 +43,21 @@ class Server:
     async def read(self, work: Callable[[Run], T]) -> T:
         if not self._prepared:
             await self.write(lambda _: None)
-        return await trio.to_thread.run_sync(self._transact, work, False, limiter=self._reading, abandon_on_cancel=True)
+        return await self._threaded(work, writing=False)
 
     async def write(self, work: Callable[[Run], T]) -> T:
         """`work` may be run again, if the server asks for that."""
-        return await trio.to_thread.run_sync(self._transact, work, True, limiter=self._writing)
+        return await self._threaded(work, writing=True)
 
     async def close(self) -> None:
         await trio.to_thread.run_sync(self._driver.close)
+
+    async def _threaded(self, work: Callable[[Run], T], *, writing: bool) -> T:
+        """The driver would wait for ever on a server that falls silent. A write that is given up keeps its turn."""
+        limiter = self._writing if writing else self._reading
+        with trio.move_on_after(2 * self._seconds + RETRY_SECONDS):  # to connect, and for the transaction
+            return await trio.to_thread.run_sync(self._transact, work, writing, limiter=limiter, abandon_on_cancel=True)
+        raise IndexUnavailable(f"the index at {self._url} does not answer. Check `timeout_seconds` in {self._table}.")
 
     def _transact(self, work: Callable[[Run], T], writing: bool) -> T:
         @neo4j.unit_of_work(timeout=self._seconds)
@@ -58,7 +65,8 @@ class Server:
             return work(lambda statement, **values: transaction.run(statement, values).values())
 
         try:
-            with self._driver.session(database=self._database) as session:
+            bookmarks = self._driver.execute_query_bookmark_manager  # in a cluster, a read then follows our writes
+            with self._driver.session(database=self._database, bookmark_manager=bookmarks) as session:
                 for statement in () if self._prepared else _SCHEMA:
                     session.run(statement).consume()
                 self._prepared = True

@@ -2,16 +2,18 @@
 
 import math
 import random
+import socket
 import struct
 from contextlib import asynccontextmanager
 
 import pytest
+import trio
 from bolt_server import bolt_server
 from msgspec.structs import replace
 
 from hubbub.kernel import App
 from hubbub.plugins.storage.common.analysis import terms
-from hubbub.plugins.storage.sqlite.index import vectors, words
+from hubbub.plugins.storage.sqlite.index import vectors, words, writing
 from hubbub.schemas import OPERATOR, Audience, Entry, Index, IndexUnavailable, Link, Scope, Where, new_id
 
 C, OTHER = ("test", "one"), ("test", "one more")
@@ -222,12 +224,16 @@ async def test_sqlite_makes_no_file_until_it_is_used(sqlite, tmp_path):
     assert not list(tmp_path.glob("*index*"))
 
 
-async def test_sqlite_keeps_no_byte_of_what_was_erased(sqlite, tmp_path):
-    await sqlite.write(C, [entry("a", "zq4471", sources=("u",), links=(Link("zq4471", "k"),)), entry("b")])
-    await sqlite.erase(C, "u")
+@pytest.mark.parametrize("count", [1, writing.BULK])
+async def test_sqlite_keeps_no_byte_of_what_was_erased(sqlite, tmp_path, count):
+    secrets = [entry(f"a{n}", "zq4471", sources=("u",), links=(Link("zq4471", "k"),)) for n in range(count)]
+    await sqlite.write(C, [*secrets, entry("b"), entry("c", "zq9", sources=("v",))])
+    for user in "uv":
+        await sqlite.erase(C, user)
+    assert ids(await sqlite.match(C, "words zq4471", ALL, 5)) == ["b"]
     stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert b"zq4471" not in stored
-    assert words._hashed("zq4471").encode() not in stored
+    assert not any(words._hashed(term).encode() in stored for term in ("zq4471", "zq9"))
 
 
 async def test_sqlite_replaces_a_file_that_it_cannot_read(sqlite, tmp_path):
@@ -265,3 +271,13 @@ async def test_neo4j_names_the_setting_to_check(bolt, tmp_path, change, told):
     async with opened(bolt | change, tmp_path) as index:
         with pytest.raises(IndexUnavailable, match=told):
             await index.marks(C)
+
+
+async def test_neo4j_can_be_given_up_on_while_its_server_is_silent(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        table = {"use": "neo4j", "url": f"bolt://127.0.0.1:{silent.getsockname()[1]}", "timeout_seconds": 2}
+        async with opened(table, tmp_path) as index:
+            with trio.move_on_after(0.2) as waiting:
+                await index.marks(C)
+            assert waiting.cancelled_caught
+            silent.close()

@@ -1,6 +1,7 @@
 """Putting and deleting entries, with their postings, links and vectors."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from hubbub.plugins.storage.common.analysis import counted
@@ -13,6 +14,9 @@ from hubbub.schemas import Entry, Key, decode, encode
 
 if TYPE_CHECKING:
     import apsw
+
+BULK = 50  # entries
+REWRITES = 60  # of an entry's postings take as long as cutting them out once
 
 _PAGE = 1000
 _FILTERS = "part_of, place, time, readers, labels, sources"
@@ -29,14 +33,16 @@ def write(
     db.execute("INSERT OR IGNORE INTO collections (key) VALUES (?)", (pack(key),))
     collection, new = Collection.at(db, key), {entry.id: entry for entry in entries}
     rows = {*_rows(collection, "id", [*delete, *new]), *_rows(collection, "part_of", delete_groups)}
-    removed = []
+    removed = {}
     for row, old in sorted(collection.entries([*rows]).items()):
         if (entry := new.get(old.id)) and (entry.title, entry.text) == (old.title, old.text):
             if new.pop(old.id) != old:
                 _amend(collection, row, old, entry)
         else:
+            removed[row] = old
+    with _removing(db, len(removed)):
+        for row, old in removed.items():
             _remove(collection, row, old)
-            removed.append(row)
     signs.renew(collection, removed)
     for entry in new.values():
         _insert(collection, entry)
@@ -84,6 +90,17 @@ def _amend(collection: Collection, row: int, old: Entry, entry: Entry) -> None:
     _link(collection, row, entry)
 
 
+@contextmanager
+def _removing(db: "apsw.Connection", count: int) -> Iterator[None]:
+    """FTS5 cuts postings out one by one. For many, it is quicker to write all the others anew, with as little trace."""
+    if bulk := count >= BULK and count * REWRITES > next(db.execute("SELECT sum(size) FROM collections"))[0]:
+        db.execute("INSERT INTO words (words, rank) VALUES ('secure-delete', 0)")
+    yield
+    if bulk:
+        db.execute("INSERT INTO words (words) VALUES ('optimize')")
+        db.execute("INSERT INTO words (words, rank) VALUES ('secure-delete', 1)")
+
+
 def _remove(collection: Collection, row: int, entry: Entry) -> None:
     ((words,),) = collection.rows("DELETE FROM bodies WHERE row = ? RETURNING tokens", row)
     collection.rows("INSERT INTO words (words, rowid, tokens) VALUES ('delete', ?, ?)", row, words)
@@ -96,9 +113,10 @@ def _remove(collection: Collection, row: int, entry: Entry) -> None:
 def _remove_all(collection: Collection, source: str) -> int:
     query = "SELECT row FROM entries WHERE collection = ? AND instr(sources, ?) ORDER BY row"
     rows = [row for (row,) in collection.rows(query, collection.id, source)]
-    for start in range(0, len(rows), _PAGE):
-        for row, entry in collection.entries(rows[start : start + _PAGE]).items():
-            _remove(collection, row, entry)
+    with _removing(collection.db, len(rows)):
+        for start in range(0, len(rows), _PAGE):
+            for row, entry in collection.entries(rows[start : start + _PAGE]).items():
+                _remove(collection, row, entry)
     if rows:
         signs.renew(collection, rows)
         _save(collection)
