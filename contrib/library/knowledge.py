@@ -33,13 +33,15 @@ class Knowledge(Standalone):
         chats: Names = (),
         users: Names = (),
         roles: Names = (),
+        everyone: bool = False,
     ) -> Document:
-        """It replaces the document that has `document_id`."""
+        """It replaces the document that has `document_id`, whose readers stay unless it names others or `everyone`."""
         check("document_id", document_id, str, "text")
         check("metadata", metadata, Mapping, "a dict")
         title, content, filing = as_text("title", title), as_text("content", content), _filing(category, tags)
-        filing |= {"readers": _scopes(chats, users, roles), "document_id": document_id, "metadata": metadata}
-        return self._use(lambda base: base.add(title, content, **filing))
+        filing |= {"document_id": document_id, "metadata": metadata}
+        readers = self._readers(_scopes(chats, users, roles), everyone)
+        return self._use(lambda base: base.add(title, content, readers=readers, **filing))
 
     def add_files(
         self,
@@ -49,15 +51,15 @@ class Knowledge(Standalone):
         chats: Names = (),
         users: Names = (),
         roles: Names = (),
+        everyone: bool = False,
         prune: bool = False,
     ) -> Sequence[Ingested]:
         """Files and folders. A bad file raises nothing: its result has an `error`."""
         for path in paths:
             check("paths", path or 0, str | os.PathLike, "a file or a folder")
         places, filing = [Path(path).expanduser() for path in paths], _filing(category, tags)
-        return self._use(
-            lambda base: base.add_files(places, readers=_scopes(chats, users, roles), prune=prune, **filing)
-        )
+        readers = self._readers(_scopes(chats, users, roles), everyone)
+        return self._use(lambda base: base.add_files(places, readers=readers, prune=prune, **filing))
 
     def search(
         self,
@@ -76,11 +78,12 @@ class Knowledge(Standalone):
 
         With none of the three, it finds only what is for everyone.
         """
-        check("threshold", threshold, int | float, "a number from 0 to 1")
+        if not isinstance(threshold, int | float) or not 0 <= threshold <= 1:
+            raise InputError(f"threshold: {threshold!r} should be a number from 0 to 1.")
         scopes = _scopes((), () if user is None else user, roles) if chat is None else _scopes(chat, (), ())
         audience, query = Audience(frozenset({*scopes, Scope("agent", self._agent.id)})), as_text("query", query)
         limits = {"top": as_count("top", top), "max_tokens": max_tokens and as_count("max_tokens", max_tokens)}
-        wanted: dict[str, Any] = _filing(category, tags) | limits | {"threshold": threshold or 0}
+        wanted: dict[str, Any] = _filing(category, tags) | limits | {"threshold": threshold}
         return self._use(lambda base: base.search(query, audience, **wanted))
 
     def documents(
@@ -92,6 +95,11 @@ class Knowledge(Standalone):
             lambda base: base.documents(OPERATOR, category=category, limit=limit, offset=offset, deleted=deleted)
         )
 
+    def document(self, document_id: str) -> Document | None:
+        """All but its text, such as the metadata behind a passage."""
+        found = self._use(lambda base: base.read(as_text("document_id", document_id), OPERATOR))
+        return found[0] if found else None
+
     def read(self, document_id: str) -> str | None:
         found = self._use(lambda base: base.read(as_text("document_id", document_id), OPERATOR))
         return found[1] if found else None
@@ -102,6 +110,11 @@ class Knowledge(Standalone):
 
     def restore(self, document_id: str) -> bool:
         return self._use(lambda base: base.restore(as_text("document_id", document_id), OPERATOR))
+
+    def _readers(self, named: list[Scope], everyone: bool) -> list[Scope]:
+        if everyone and named:
+            raise InputError("`everyone` does not go with `chats`, `users` or `roles`.")
+        return [Scope("agent", self._agent.id)] if everyone else named
 
     def _use(self, work: Callable[[schemas.Knowledge], Awaitable[T]]) -> T:
         return self._call(work, schemas.Knowledge)

@@ -62,6 +62,10 @@ def add(options: Options, path: tuple[str, ...], title: str, content: str, metad
 
     if bool(path) == bool(content) or bool(title) != bool(content) or (metadata and not content):
         raise click.UsageError("Give either a PATH, or --title and --content with any --metadata.")
+    if "" in path:  # as from an unset variable, and it would stand for the whole working folder
+        raise click.UsageError("A PATH is empty.")
+    if how["prune"] and content:
+        raise click.UsageError("--prune goes with a PATH.")
     if how["everyone"] and _named(how):
         raise click.UsageError("--everyone does not go with --chat, --user or --role.")
     counts, kept, extracts = Counter[str](), _object(metadata), [False]
@@ -85,13 +89,11 @@ def add(options: Options, path: tuple[str, ...], title: str, content: str, metad
             files = await trio.to_thread.run_sync(files_under, roots)
             with bar("Reading files", len(files)) as advance:
                 await Ingestion(base.shelf, base.mirror.instance, filing, report).run(roots, files, advance)
+            click.echo(_summary(counts), err=options.json)  # they are stored, whatever becomes of the index
         await _index(base.mirror, counts["added"] + counts["updated"])
         extracts[0] = base.shelf.config.extract
 
     serve(options, "knowledge", work, KnowledgeBase)
-    if path:
-        summary = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "There is no file there"
-        click.echo(f"{summary}." + " --prune deletes what is missing." * bool(counts["missing"]), err=options.json)
     if extracts[0]:
         _extract(options)
     sys.exit(BAD_INPUT if counts["failed"] else 0)
@@ -238,6 +240,11 @@ def _object(written: str | None) -> dict[str, Any]:
     except (ValueError, RecursionError):
         pass
     raise click.BadParameter('should be a JSON object, such as {"author": "me"}', param_hint="--metadata")
+
+
+def _summary(counts: Counter[str]) -> str:
+    told = ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "There is no file there"
+    return f"{told}." + " --prune deletes what is missing." * bool(counts["missing"])
 
 
 def _told(one: "Ingested") -> str:

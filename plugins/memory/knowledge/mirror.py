@@ -1,8 +1,9 @@
 """Keeping the index in step with the store, in small steps that any process can take up from its marks."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import trio
 
@@ -12,12 +13,17 @@ from hubbub.plugins.memory.common.vectors import embed_missing
 from hubbub.plugins.memory.knowledge.chunks import chunked
 from hubbub.plugins.memory.knowledge.contract import Contract, load, locate
 from hubbub.plugins.memory.knowledge.entries import FORMAT, entries_of
-from hubbub.plugins.memory.knowledge.records import Change, digest
+from hubbub.plugins.memory.knowledge.errand import Errand
+from hubbub.plugins.memory.knowledge.records import Card, Change, Findings, digest
 from hubbub.plugins.memory.knowledge.settings import Config
 from hubbub.plugins.memory.knowledge.shelf import PAGE, Shelf
-from hubbub.schemas import OPERATOR, Embedder, EmbeddingError, Entry, Index, InputError, Stored
+from hubbub.schemas import OPERATOR, Embedder, EmbeddingError, Entry, Index, InputError, Stored, Where
 
 Progress = Callable[[int], object]
+
+# Of one write, which other writers wait for and which a server must hold in memory.
+MOST_CHARACTERS = 200_000
+MOST_ENTRIES = 500
 
 
 @dataclass
@@ -27,11 +33,14 @@ class Mirror:
     shelf: Shelf
     indexes: Sequence[Index]
     embedder: Embedder | None
+    nursery: trio.Nursery
 
     def __post_init__(self) -> None:
         self.index = chosen(self.indexes, self.config.index, -1)  # one that was added to the store's own
         self.collection = "knowledge", self.shelf.agent.id
         self.writing = trio.Lock()
+        self.indexing = Errand(self.catch_up, self.nursery, self.instance.log)
+        self.embedding = Errand(self.embed, self.nursery, self.instance.log)
         self._embedding = trio.Lock()
         self._contract_path = locate(self.config.contract, self.instance.folder)
         self._contract_time, self._contract = self._contract_path.stat().st_mtime_ns, load(self._contract_path)
@@ -80,7 +89,8 @@ class Mirror:
         if (followed := marks.get("change", "0:")) != _mark(newest):
             changes = await self.shelf.changes_from(int(followed.partition(":")[0]))
             if changes and _mark(changes[0]) == followed:
-                return await self._follow(changes[1:], {} if marks.get("layout") == layout else {"layout": ""})
+                mixed = {} if marks.get("layout") == layout else {"layout": ""}
+                return await self._follow(changes[1:], {"change": followed, **mixed})
             # The index is new, far behind, or was made from another store.
             await self.index.drop(self.collection)
             await self.index.write(self.collection, marks={"change": _mark(newest)})
@@ -91,43 +101,73 @@ class Mirror:
             self._laid_out = layout
             return None
         begun, _, after = marks.get("rebuilt", "").partition(":")
-        return await self._rebuild(after if begun == layout else None, layout)
+        return await self._rebuild(after if begun == layout else None, layout, followed)
 
-    async def _follow(self, changes: Sequence[Stored[Change]], marks: dict[str, str]) -> int:
-        documents: dict[str, None] = {}
+    async def _follow(self, changes: Sequence[Stored[Change]], start: Mapping[str, str]) -> int:
+        documents, end = dict[str, None](), {}
         for change in changes:
             documents |= dict.fromkeys(change.value.documents)
-            marks["change"] = _mark(change)
+            end["change"] = _mark(change)
             if len(documents) >= PAGE:
                 break
-        return await self._write([*documents], marks)
+        return await self._write([*documents], start, end)
 
-    async def _rebuild(self, after: str | None, layout: str) -> int:
-        documents = []
+    async def _rebuild(self, after: str | None, layout: str, followed: str) -> int:
+        documents, end = [], {"layout": layout, "rebuilt": ""}
         async with aclosing(self.shelf.cards(OPERATOR, after)) as cards:
             async for card in cards:
                 documents.append(card.document.id)
                 if len(documents) == PAGE:
-                    return await self._write(documents, {"layout": "", "rebuilt": f"{layout}:{documents[-1]}"})
-        return await self._write(documents, {"layout": layout, "rebuilt": ""})
+                    end = {"rebuilt": f"{layout}:{documents[-1]}"}
+                    break
+        return await self._write(documents, {"change": followed, "layout": ""}, end)
 
-    async def _write(self, documents: Sequence[str], marks: Mapping[str, str]) -> int:
-        config, graph, read = self.config, self.contract.graph, []
+    async def _write(self, documents: Sequence[str], start: Mapping[str, str], end: Mapping[str, str]) -> int:
+        """Each write sets the marks `start` again: if another process has gone further, it may undo that work."""
+        groups, held, size = list[str](), list[Iterator[Entry]](), 0
+
+        async def flush(marks: Mapping[str, str]) -> None:
+            entries = await trio.to_thread.run_sync(lambda: [*chain(*held)], abandon_on_cancel=True)
+            await self.index.write(self.collection, entries, delete_groups=groups, marks=marks)
+
         for name in documents:
-            found = await self.shelf.card(name, OPERATOR)
-            if found and not found.value.document.deleted and (text := await self.shelf.text(found.value)):
-                read.append((found.value, text, await self.shelf.findings(name)))
-
-        def cut() -> list[Entry]:
-            return [
-                entry
-                for card, text, findings in read
-                for entry in entries_of(card, chunked(text, config.parent_tokens, config.child_tokens), findings, graph)
-            ]
-
-        entries = await trio.to_thread.run_sync(cut, abandon_on_cancel=True)
-        await self.index.write(self.collection, entries, delete_groups=documents, marks=marks)
+            entries, length = await self._read(name)
+            if length > MOST_CHARACTERS or (not length and await self._was_long(name)):
+                await self._write_long(name, entries, start)
+                continue
+            groups.append(name)
+            held.append(entries)
+            if (size := size + length) > MOST_CHARACTERS:
+                await flush(start)
+                groups, held, size = [], [], 0
+        await flush({**start, **end})
         return len(documents)
+
+    async def _write_long(self, name: str, entries: Iterator[Entry], marks: Mapping[str, str]) -> None:
+        index, kept, last = self.index, set[str](), None
+        while part := await trio.to_thread.run_sync(lambda: [*islice(entries, MOST_ENTRIES)], abandon_on_cancel=True):
+            await index.write(self.collection, part, marks=marks)
+            kept.update(entry.id for entry in part)
+        while page := await index.browse(self.collection, Where(OPERATOR), group=name, after=last, limit=MOST_ENTRIES):
+            if stale := [entry.id for entry in page if entry.id not in kept]:
+                await index.write(self.collection, delete=stale, marks=marks)
+            last = page[-1]
+
+    async def _was_long(self, name: str) -> bool:
+        beyond = Entry(id="", text="", readers=(), group=name, place=MOST_ENTRIES)
+        return bool(await self.index.browse(self.collection, Where(OPERATOR), group=name, after=beyond, limit=1))
+
+    async def _read(self, name: str) -> tuple[Iterator[Entry], int]:
+        """A document's entries, which block as they are made, and its length."""
+        config, graph = self.config, self.contract.graph
+
+        def entries(card: Card, text: str, findings: Mapping[str, Findings]) -> Iterator[Entry]:
+            yield from entries_of(card, chunked(text, config.parent_tokens, config.child_tokens), findings, graph)
+
+        found = await self.shelf.card(name, OPERATOR)
+        if found and not found.value.document.deleted and (text := await self.shelf.text(found.value)):
+            return entries(found.value, text, await self.shelf.findings(name)), len(text)
+        return iter(()), 0
 
     def _layout(self) -> str:
         """Changes whenever the same documents would give other entries."""

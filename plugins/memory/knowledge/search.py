@@ -107,7 +107,7 @@ class Searcher:
         if not self.config.expand or place.first == place.last:
             return entry.text
         (window,) = await self.mirror.index.around(self.mirror.collection, [entry], place.last - place.first, where)
-        return "".join(child.text for child in window if place.first <= child.place <= place.last)
+        return "".join(child.text for child in window if child.data == entry.data)  # an edit may be half indexed
 
 
 class _Pool:

@@ -14,7 +14,7 @@ from hubbub.plugins.memory.knowledge.ingest import Filing, Ingestion, files_unde
 from hubbub.plugins.memory.knowledge.mirror import Mirror
 from hubbub.plugins.memory.knowledge.records import digest
 from hubbub.plugins.memory.knowledge.search import Searcher, Wanted
-from hubbub.plugins.memory.knowledge.shelf import Shelf, one_line
+from hubbub.plugins.memory.knowledge.shelf import Shelf, in_order, one_line
 from hubbub.schemas import (
     OPERATOR,
     Audience,
@@ -36,7 +36,7 @@ KEPT = Phrase("Documents in the knowledge base that came from you: {count}.", "ç
 
 def id_for(title: str, text: str, readers: Sequence[Scope], sources: Sequence[str]) -> str:
     """Adding the same again changes nothing, and nobody can aim at another's document."""
-    return digest(well_formed(title), well_formed(text), readers, sources)[:10]
+    return digest(well_formed(title), well_formed(text), in_order(readers), sources)[:10]
 
 
 @dataclass(frozen=True)
@@ -114,12 +114,12 @@ class KnowledgeBase(Knowledge, Erasable, Disclosing):
         per_document: int = 1,
         max_tokens: int | None = None,
     ) -> Sequence[Passage]:
-        # A serving process has a task that indexes the rest, and people waiting.
-        seconds = self.shelf.config.model_seconds if self.mirror.instance.serving else math.inf
-        with trio.move_on_after(seconds):
-            await self.mirror.catch_up()
-        with trio.move_on_after(seconds / 10):
-            await self.mirror.embed()
+        if self.mirror.instance.serving:  # people are waiting
+            await self.mirror.indexing.wait(seconds := self.shelf.config.model_seconds)
+            await self.mirror.embedding.wait(seconds / 10)
+        else:
+            seconds = math.inf
+            await self.refresh()
         where = Where(audience, labels=labels(one_line(category), [*map(one_line, tags)]))
         return await self.searcher.search(query, where, Wanted(top, threshold, per_document, max_tokens), seconds)
 
@@ -132,7 +132,7 @@ class KnowledgeBase(Knowledge, Erasable, Disclosing):
         else:
             self.shelf.hide(batch, found)
         await self.shelf.store.commit(batch)
-        await self.mirror.catch_up()
+        await self.mirror.indexing.wait(self.shelf.config.model_seconds if self.mirror.instance.serving else math.inf)
         return True
 
     async def restore(self, document_id: str, audience: Audience) -> bool:

@@ -99,18 +99,21 @@ class Shelf:
             if scope.kind in ("chat", "user") and not all(scope.id.partition(":")[::2]):
                 raise InputError(f"Write the {scope.kind} `{scope.id}` as ADAPTER:ID, as `hubbub why` shows it.")
 
-    async def note_readers(self, origins: Sequence[str], readers: Sequence[Scope]) -> None:
-        """So that a file or row that appears there later is not open to all for want of the same options."""
+    async def note_readers(self, origins: Sequence[str], readers: Sequence[Scope], closing: Sequence[str]) -> None:
+        """They hold for all that is ever read from there. Under `closing`, a path that was opened is so no longer."""
         if readers:
-            batch = Batch()
-            for origin in origins:
-                async for inner in self._under(READERS, key := self._place(PurePath(origin))):
-                    batch.delete(READERS, inner.key)
-                batch.put(READERS, key, tuple(readers))
+            batch, keys = Batch(), {self._place(PurePath(origin)) for origin in origins}
+            for origin in closing:
+                async for inner in self._under(READERS, self._place(PurePath(origin))):
+                    if is_open(inner.value) and inner.key not in keys:
+                        batch.delete(READERS, inner.key)
+            for key in keys:
+                batch.put(READERS, key, in_order(readers))
             await self.store.commit(batch)
 
-    async def readers_at(self, origin: str) -> tuple[Scope, ...]:
-        for path in (PurePath(origin), *PurePath(origin).parents):
+    async def readers_at(self, paths: Sequence[PurePath]) -> tuple[Scope, ...]:
+        """Those of the first that has any."""
+        for path in dict.fromkeys(paths):
             if found := await self.store.get(READERS, self._place(path)):
                 return found.value
         return ()
@@ -179,7 +182,7 @@ class Shelf:
             title=one_line(document.title)[:MAX_TITLE],
             category=one_line(document.category),
             tags=tuple(dict.fromkeys(filter(None, map(one_line, document.tags)))),
-            readers=tuple(sorted({*document.readers}, key=lambda scope: (scope.kind, scope.id))),
+            readers=in_order(document.readers),
         )
 
     async def _under(self, table: Table[T], prefix: Key, after: Key | None = None) -> AsyncGenerator[Stored[T], None]:
@@ -188,6 +191,19 @@ class Shelf:
                 yield found
             after = page[-1].key
             await trio.lowlevel.checkpoint()
+
+
+def in_order(readers: Sequence[Scope]) -> tuple[Scope, ...]:
+    return tuple(sorted({*readers}, key=lambda scope: (scope.kind, scope.id)))
+
+
+def is_open(readers: Sequence[Scope]) -> bool:
+    return any(scope.kind == "agent" for scope in readers)
+
+
+def lineage(origin: str) -> tuple[PurePath, ...]:
+    """A path, and the folders that it lies in, nearest first."""
+    return PurePath(origin), *PurePath(origin).parents
 
 
 def one_line(text: str) -> str:

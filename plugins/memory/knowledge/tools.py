@@ -96,7 +96,7 @@ async def knowledge_add(
         everywhere: Show it to everyone in every chat, not just here. Only if told to.
     """
     readers = [Scope("agent", turn.agent) if everywhere else turn.provenance.scope]
-    sources = turn.provenance.sources
+    sources = *turn.provenance.sources, *turn.drawn_on()
     try:
         document = await knowledge.add(
             title, content, readers=readers, sources=sources, category=category, tags=tags, metadata=metadata

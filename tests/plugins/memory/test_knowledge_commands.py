@@ -33,6 +33,10 @@ def test_one_bad_file_gets_its_own_error(home):
     assert "words: BM25" in home.run("knowledge", "search", "leave", "--explain").stdout
 
 
+def test_an_empty_path_is_not_the_working_folder(home):
+    assert "A PATH is empty" in home.run("knowledge", "add", "", code=2).stderr
+
+
 def test_the_tools_are_commands_too(home):
     filed = "--category", "hr", "--tag", "a", "--metadata", '{"v": 2}', "--chat", "qq:9", "--json"
     name = json.loads(home.run("knowledge", "add", "--title", "T", "--content", "Otters", *filed).stdout)["id"]

@@ -3,11 +3,21 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+import trio
 from recall import Topics, config, prompt_for, use
 
 from hubbub.contrib.testing import open_bot, plugin
 from hubbub.plugins.memory.knowledge.contract import DEFAULT
-from hubbub.schemas import OPERATOR, EmbeddingError, Knowledge, ModelUnavailable, Reranker, Scope
+from hubbub.schemas import (
+    OPERATOR,
+    EmbeddingError,
+    Index,
+    IndexUnavailable,
+    Knowledge,
+    ModelUnavailable,
+    Reranker,
+    Scope,
+)
 
 LEAVE = "Staff get 25 days of paid leave a year."
 
@@ -74,6 +84,50 @@ async def test_finished_turns_are_ingested_for_their_audience(mock_clock):
         assert "reset button" in await use(bot, "knowledge_search", query="router", sender="bob", group="g")
         assert await use(bot, "knowledge_search", query="router") == "No passage matches."
         assert "that came from you: 1" in await bot.ask("/memory", sender="bob")
+
+
+async def test_what_the_tool_adds_is_erased_with_those_whom_its_turn_drew_on(mock_clock):
+    async with open_bot(knowing()) as bot:
+        base = await bot.app.get(Knowledge)
+        await base.add("Bob's", "Please do water the plants", sources=["chat:bob"])
+        await use(bot, "knowledge_add", title="Copy", content="Water them", sender="owner")
+        assert await base.erase("chat:bob") == 2
+
+
+async def test_slow_indexing_goes_on_after_a_search_gives_up_on_it(mock_clock, monkeypatch):
+    async with open_bot(knowing()) as bot:
+        base, index = await bot.app.get(Knowledge), await bot.app.get(Index)
+        write = index.write
+
+        async def slowly(*given, **more):
+            await trio.sleep(4)
+            await write(*given, **more)
+
+        async def finds_nothing():
+            assert await found(bot, "leave") == []
+
+        await base.add("First", "So that the index is laid out")
+        await bot.advance(10)
+        monkeypatch.setattr(index, "write", slowly)
+        base.shelf.changed = trio.Event()  # which wakes nobody, as with another process's write
+        await base.add("Handbook", LEAVE)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(finds_nothing)
+            await bot.advance(10)
+        assert await found(bot, "leave") == ["Handbook"]
+
+
+async def test_with_the_index_down_the_bot_answers_and_deletes(mock_clock, monkeypatch):
+    async def down(*given, **more):
+        raise IndexUnavailable("down")
+
+    async with open_bot(knowing()) as bot:
+        base, index = await bot.app.get(Knowledge), await bot.app.get(Index)
+        name = (await base.add("Handbook", LEAVE)).id
+        assert await found(bot, "leave") == ["Handbook"]
+        monkeypatch.setattr(index, "write", down)
+        assert "restore" in await use(bot, "knowledge_delete", id=name, sender="owner")
+        assert LEAVE not in await prompt_for(bot, "paid leave?")
 
 
 async def test_only_new_text_is_embedded_until_the_model_changes(mock_clock):

@@ -6,8 +6,10 @@ import pytest
 from bolt_server import bolt_server
 
 from hubbub.contrib.library import Knowledge, Memory
+from hubbub.plugins.memory.knowledge import mirror
 from hubbub.plugins.memory.knowledge.contract import DEFAULT
-from hubbub.schemas import InputError
+from hubbub.plugins.storage.sqlite.index.service import SqliteIndex
+from hubbub.schemas import OPERATOR, InputError, Where
 
 FILMS = {
     "Red Harbour": "Red Harbour is a film directed by Ida Lund.",
@@ -115,6 +117,19 @@ def test_filters_readers_and_the_threshold():
             base.add("x", "y", roles="staf")
 
 
+def test_readers_stay_until_a_document_is_opened_to_everyone():
+    with Knowledge() as base:
+        for how, found in (({"chats": "qq:9"}, []), ({}, []), ({"everyone": True}, ["a"])):
+            base.add("A", "otters", document_id="a", metadata={"url": "x"}, **how)
+            assert ids(base.search("otters")) == found
+        assert (base.document("a").metadata, base.document("b")) == ({"url": "x"}, None)
+        assert base.add("B", "x", chats=["qq:1", "qq:2"]).id == base.add("B", "x", chats=["qq:2", "qq:1"]).id
+        with pytest.raises(InputError, match="does not go with"):
+            base.add("A", "otters", chats="qq:9", everyone=True)
+        with pytest.raises(InputError, match="from 0 to 1"):
+            base.search("otters", threshold=50)
+
+
 def test_a_soft_delete_is_undone_and_a_hard_one_is_not():
     with based() as base:
         assert base.delete("Circus")
@@ -165,6 +180,93 @@ def test_what_appears_later_in_a_closed_folder_is_closed_too(folder):
         (folder / "new.md").write_text("delta")
         base.add_files(folder / "new.md")
         assert (len(base.search("delta")), len(base.search("delta", chat="qq:9"))) == (0, 1)
+
+
+def test_a_closed_folder_closes_what_was_missing_bad_or_deleted_then(folder):
+    with Knowledge() as base:
+        base.add_files(folder)
+        (folder / "a.md").unlink()
+        (folder / "b.txt").write_bytes(bytes(range(256)))
+        (folder / "c.csv").unlink()
+        base.delete("docs/a.md")
+        base.add_files(folder, chats="qq:9")
+        base.restore("docs/a.md")
+        for word in ("alpha", "beta", "two"):
+            assert (len(base.search(word)), len(base.search(word, chat="qq:9"))) == (0, 1)
+
+
+@pytest.mark.parametrize("wider", [{"chats": "qq:8"}, {"everyone": True}])
+def test_adding_a_folder_again_opens_nothing_that_was_closed_within_it(folder, wider):
+    with Knowledge() as base:
+        base.add_files(folder, chats="qq:9")
+        base.add_files(folder / "a.md", folder / ".e.md", chats="qq:9")
+        (folder / "b.txt").unlink()
+        results = base.add_files(folder, **wider)
+        assert "keeps the readers" in results[0].note
+        assert "docs/.e.md" not in statuses(results)
+        assert [len(base.search(word, chat="qq:8")) for word in ("alpha", "beta", "x", "two")] == [0, 0, 0, 1]
+        base.add_files(folder / "a.md", **wider)
+        assert base.search("alpha", chat="qq:8")
+
+
+def test_closing_a_folder_closes_what_was_opened_within_it(folder):
+    with Knowledge() as base:
+        base.add_files(folder / "a.md", everyone=True)
+        for how in ({"chats": "qq:9"}, {}):
+            base.add_files(folder, **how)
+            assert not base.search("alpha")
+
+
+def test_a_closed_row_is_not_opened_by_the_document_that_it_replaces(folder):
+    with Knowledge() as base:
+        base.add("Open", "public", document_id="1")
+        base.add_files(folder, chats="qq:9")
+        (folder / "new.jsonl").write_text('{"id": 1, "text": "delta"}')
+        base.add_files(folder)
+        assert (len(base.search("delta")), len(base.search("delta", chat="qq:9"))) == (0, 1)
+
+
+def test_a_folder_above_the_configs_closes_and_prunes_what_lies_in_that(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    with Knowledge() as base:
+        base.add_files("..", chats="qq:9")
+        (folder / "a.md").rename("new.md")
+        assert statuses(base.add_files("..", prune=True))["a.md"] == "pruned"
+        assert (ids(base.search("alpha")), ids(base.search("alpha", chat="qq:9"))) == ([], ["new.md"])
+
+
+def test_an_edited_row_goes_whatever_its_file_is_called(tmp_path):
+    with Knowledge() as base:
+        for word in ("alpha", "beta"):
+            (rows := tmp_path / "two  spaces.csv").write_text(f"text\n{word}")
+            base.add_files(rows)
+        assert [len(base.search(word)) for word in ("alpha", "beta")] == [0, 1]
+
+
+def test_a_long_document_is_indexed_in_parts_and_leaves_none_behind(monkeypatch):
+    monkeypatch.setattr(mirror, "MOST_CHARACTERS", 100)
+    monkeypatch.setattr(mirror, "MOST_ENTRIES", 3)
+    sizes, write = [], SqliteIndex.write
+
+    async def counting(index, collection, entries=(), **more):
+        sizes.append(len(entries))
+        await write(index, collection, entries, **more)
+
+    def indexed(base):
+        async def texts(kept):
+            await kept.catch_up()
+            return "".join(one.text for one in await kept.index.browse(kept.collection, Where(OPERATOR)))
+
+        return base._call(texts, mirror.Mirror)
+
+    monkeypatch.setattr(SqliteIndex, "write", counting)
+    with Knowledge({"plugins": {"knowledge": {"child_tokens": 16, "parent_tokens": 16}}}) as base:
+        for numbers in (range(20), range(5, 12)):
+            text = "".join(f"Otter number {n} swims in the cold river all day long.\n\n" for n in numbers)
+            base.add("Long", text, document_id="long")
+            assert indexed(base) == text
+        base.delete("long")
+        assert (indexed(base), max(sizes)) == ("", 3)
 
 
 def test_an_id_that_comes_twice_is_an_error(tmp_path):
