@@ -7,10 +7,10 @@ from typing import Any
 from hubbub.plugins.storage.common import analysis, bm25
 from hubbub.plugins.storage.neo4j import writing
 from hubbub.plugins.storage.neo4j.server import Run, Server
+from hubbub.plugins.storage.neo4j.writing import EACH
 from hubbub.schemas import OPERATOR, Entry, Hit, Key, Vector, Where, decode, encode
 
 _ALL = "MATCH (e:HubbubEntry {collection: $collection})"
-_EACH = "UNWIND $keys AS key MATCH (e:HubbubEntry {key: key})"
 _SEEN = """($anyone OR any(reader IN e.readers WHERE reader IN $readers))
 AND all(label IN $labels WHERE label IN e.labels)
 AND ($since IS NULL OR e.time >= $since) AND ($until IS NULL OR e.time < $until)"""
@@ -54,7 +54,7 @@ class GraphIndex:
 
     async def get(self, collection: Key, ids: Sequence[str], where: Where) -> Sequence[Entry]:
         keys = self._keys(collection, ids)
-        found = dict(await self._rows(f"{_EACH} WHERE {_SEEN} RETURN e.id, e.body", collection, where, keys=keys))
+        found = dict(await self._rows(f"{EACH} WHERE {_SEEN} RETURN e.id, e.body", collection, where, keys=keys))
         return [_entry(found[name]) for name in ids if name in found]
 
     async def browse(
@@ -105,7 +105,7 @@ class GraphIndex:
             changing = "MATCH (c:HubbubCollection {key: $key}) WHERE coalesce(c.model, '') <> $model"
             if run(f"{changing} SET c.model = $model RETURN c.key", key=key, model=model):
                 run(f"{_ALL} REMOVE e.vector, e.model", collection=key)
-            held = run(f"{_EACH} RETURN e.id, e.body", keys=[key + entry.id for entry, _ in vectors])
+            held = run(f"{EACH} RETURN e.id, e.body", keys=[key + entry.id for entry, _ in vectors])
             passages = {name: _entry(body).passage for name, body in held}
             rows = [(key + e.id, _numbers(vector)) for e, vector in vectors if passages.get(e.id) == e.passage]
             each = "UNWIND $rows AS row MATCH (e:HubbubEntry {key: row[0]})"
@@ -120,7 +120,7 @@ class GraphIndex:
         return [Hit(_entry(body), _cosine(asked, held)) for body, held in rows]
 
     async def similarity(self, collection: Key, model: str, vector: Vector, ids: Sequence[str]) -> Mapping[str, float]:
-        asked, statement = _numbers(vector), f"{_EACH} WHERE e.model = $model RETURN e.id, e.vector"
+        asked, statement = _numbers(vector), f"{EACH} WHERE e.model = $model RETURN e.id, e.vector"
         rows = await self._rows(statement, collection, keys=self._keys(collection, ids), model=model)
         return {name: _cosine(asked, held) for name, held in rows}
 

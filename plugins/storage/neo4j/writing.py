@@ -8,7 +8,7 @@ from hubbub.plugins.storage.common.bm25 import MAX_COUNT, MAX_LENGTH
 from hubbub.plugins.storage.neo4j.server import Run
 from hubbub.schemas import Entry, Scope, decode, encode
 
-_EACH = "UNWIND $keys AS key MATCH (e:HubbubEntry {key: key})"
+EACH = "UNWIND $keys AS key MATCH (e:HubbubEntry {key: key})"
 _ENDS = {"HAS": "HubbubTerm", "LINKS": "HubbubName"}
 
 
@@ -28,7 +28,7 @@ def write(
     opening = "MERGE (c:HubbubCollection {key: $key}) SET c.writes = coalesce(c.writes, 0) + 1 RETURN c.marks"
     ((held,),) = run(opening, key=collection)
     new = {collection + entry.id: entry for entry in entries}
-    found = run(f"{_EACH} RETURN e.key, e.body", keys=[*new, *(collection + name for name in delete)])
+    found = run(f"{EACH} RETURN e.key, e.body", keys=[*new, *(collection + name for name in delete)])
     grouped = "UNWIND $parts AS part MATCH (e:HubbubEntry {part: part}) RETURN e.key, e.body"
     found += run(grouped, parts=[collection + group for group in delete_groups])
     old = {key: decode(body.encode(), Entry) for key, body in found}
@@ -102,8 +102,8 @@ def _join(run: Run, edge: str, ends: Mapping[str, Sequence[tuple[str, object]]])
 def _cut(run: Run, edge: str, keys: Sequence[str]) -> None:
     """A term or a name that nothing has any more goes too, or it would outlive an erasure."""
     if keys:
-        ends = [key for (key,) in run(f"{_EACH}-[:{edge}]->(n) RETURN DISTINCT n.key", keys=keys)]
-        run(f"{_EACH}-[r:{edge}]->() DELETE r", keys=keys)
+        ends = [key for (key,) in run(f"{EACH}-[:{edge}]->(n) RETURN DISTINCT n.key", keys=keys)]
+        run(f"{EACH}-[r:{edge}]->() DELETE r", keys=keys)
         run(f"UNWIND $keys AS key MATCH (n:{_ENDS[edge]} {{key: key}}) WHERE NOT (n)<--() DELETE n", keys=ends)
 
 
@@ -111,8 +111,8 @@ def _remove(run: Run, collection: str, keys: Sequence[str]) -> None:
     if keys:
         for edge in _ENDS:
             _cut(run, edge, keys)
-        lengths = [length for (length,) in run(f"{_EACH} RETURN e.length", keys=keys)]
-        run(f"{_EACH} DELETE e", keys=keys)
+        lengths = [length for (length,) in run(f"{EACH} RETURN e.length", keys=keys)]
+        run(f"{EACH} DELETE e", keys=keys)
         _grow(run, collection, -len(lengths), -sum(lengths))
 
 

@@ -4,6 +4,7 @@ import math
 import random
 import socket
 import struct
+import sys
 from contextlib import asynccontextmanager
 
 import pytest
@@ -14,7 +15,18 @@ from msgspec.structs import replace
 from hubbub.kernel import App
 from hubbub.plugins.storage.common.analysis import terms
 from hubbub.plugins.storage.sqlite.index import vectors, words, writing
-from hubbub.schemas import OPERATOR, Audience, Entry, Index, IndexUnavailable, Link, Scope, Where, new_id
+from hubbub.schemas import (
+    OPERATOR,
+    Audience,
+    EmbeddingError,
+    Entry,
+    Index,
+    IndexUnavailable,
+    Link,
+    Scope,
+    Where,
+    new_id,
+)
 
 C, OTHER = ("test", "one"), ("test", "one more")
 ANN, BOB = Scope("user", "qq:1"), Scope("user", "qq:12")
@@ -234,6 +246,16 @@ async def test_sqlite_keeps_no_byte_of_what_was_erased(sqlite, tmp_path, count):
     stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert b"zq4471" not in stored
     assert not any(words._hashed(term).encode() in stored for term in ("zq4471", "zq9"))
+
+
+async def test_sqlite_without_its_extra_says_so_and_passes_over_its_vectors(sqlite, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sqlite_vec", None)
+    await sqlite.write(C, [entry("a")])
+    await sqlite.embed(C, "m", [(entry("a"), unit(1, 0))])
+    assert await sqlite.nearest(C, "m", unit(1, 0), ALL, 5) == []
+    assert await sqlite.similarity(C, "m", unit(1, 0), ["a"]) == {}
+    with pytest.raises(EmbeddingError, match=r"\[vectors\]"):
+        await sqlite.unembedded(C, "m", 5)
 
 
 async def test_sqlite_replaces_a_file_that_it_cannot_read(sqlite, tmp_path):

@@ -17,7 +17,8 @@ _COSINE = "coalesce(1 - vec_distance_cosine(vector, ?), 0)"
 
 
 def unembedded(collection: Collection, model: str, limit: int) -> list[Entry]:
-    _load(collection.db)
+    if not _loaded(collection.db):
+        raise EmbeddingError('Searching by meaning needs an extra: run `pip install ".[vectors]"` in the checkout.')
     if model != collection.model:
         return collection.select(Where(OPERATOR), "LIMIT ?", limit)
     missing = "entries INDEXED BY entries_unembedded"
@@ -45,9 +46,8 @@ def embed(collection: Collection, model: str, vectors: Sequence[tuple[Entry, Vec
 
 
 def nearest(collection: Collection, model: str, vector: Vector, where: Where, limit: int) -> list[Hit]:
-    if model != collection.model:
+    if model != collection.model or not _loaded(collection.db):
         return []
-    _load(collection.db)
     test, values = collection.sees(where)
     rows = f"SELECT row FROM entries WHERE {test}"
     if collection.size > EXACT:
@@ -62,21 +62,21 @@ def nearest(collection: Collection, model: str, vector: Vector, where: Where, li
 
 
 def similarity(collection: Collection, model: str, vector: Vector, ids: Sequence[str]) -> dict[str, float]:
-    if model != collection.model:
+    if model != collection.model or not _loaded(collection.db):
         return {}
-    _load(collection.db)
     asked = "collection = ? AND id IN (SELECT value FROM json_each(?))"
     query = f"SELECT id, {_COSINE} FROM entries CROSS JOIN vectors USING (row) WHERE {asked}"
     return dict(collection.rows(query, vector, collection.id, as_json(ids)))
 
 
-def _load(db: "apsw.Connection") -> None:
+def _loaded(db: "apsw.Connection") -> bool:
     if db.execute("SELECT 1 FROM pragma_function_list WHERE name = 'vec_bit'").fetchall():
-        return
+        return True
     try:
         import sqlite_vec  # type: ignore[import-untyped]
     except ImportError:
-        raise EmbeddingError('Searching by meaning needs an extra: run `pip install ".[vectors]"`.') from None
+        return False
     db.enable_load_extension(True)
     db.load_extension(sqlite_vec.loadable_path())
     db.enable_load_extension(False)
+    return True
