@@ -64,9 +64,11 @@ class Endpoint:
         except _TooMuch:
             if half := len(texts) // 2:
                 return [*await self.embed(texts[:half], dimensions), *await self.embed(texts[half:], dimensions)]
-            if len(texts[0]) < LEAST_CHARACTERS:
+            if texts[0] == ".":
                 raise
-            return await self.embed([texts[0][: len(texts[0]) // 2]], dimensions)
+            # One that it will not take at all gets a blank's vector, or it would hold up all that come after it.
+            shorter = texts[0][: len(texts[0]) // 2] if len(texts[0]) >= LEAST_CHARACTERS else "."
+            return await self.embed([shorter], dimensions)
         if len(answer.data) != len(texts):
             raise self._failure("embeddings", f"it gave {len(answer.data)} vectors for {len(texts)} texts")
         self.serves = answer.model or ""

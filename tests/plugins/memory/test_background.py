@@ -74,9 +74,10 @@ async def test_an_outage_loses_nothing_and_nonsense_is_not_kept(mock_clock):
         bot.model.advice = noting("Plays the oboe")
         await bot.restart()
         await bot.advance(ROUND)
-        bot.model.advice = "no JSON"
-        await bot.ask("I also play the bassoon")
-        await bot.advance(ROUND)
+        for nonsense in ("no JSON", noting("...", replace=True)):
+            bot.model.advice = nonsense
+            await bot.ask("I also play the bassoon")
+            await bot.advance(ROUND)
         assert await facts(bot) == ["Plays the oboe"]
 
 

@@ -87,11 +87,15 @@ async def test_an_endpoint_gets_batches_and_no_text_twice():
 async def test_an_endpoints_limits_and_hiccups_are_worked_around():
     def strict(request):
         texts = request.body["input"]
-        return error(400, "too long") if len(texts) > 2 or max(map(len, texts)) > 300 else by_length(request)
+        return (
+            error(400, "too long")
+            if len(texts) > 2 or max(map(len, texts)) > 300 or "bad" in texts
+            else by_length(request)
+        )
 
     with FakeOpenAI([429], default=strict) as server:
         async with opened(Embedder, model="m", base_url=server.url) as embedder:
-            assert lengths(await embedder.embed(["a", "bb", "ccc", "d" * 1000])) == [1, 2, 3, 250]
+            assert lengths(await embedder.embed(["a", "bb", "ccc", "bad", "d" * 1000])) == [1, 2, 3, 1, 250]
 
 
 async def test_a_server_that_swaps_its_model_is_noticed():

@@ -167,6 +167,7 @@ class Extractor:
                 named = [old for old in named if not {*terms(old.text)}.isdisjoint(terms(text))]
             if (
                 text.casefold() in kept
+                or not terms(text)  # such as the example's dots
                 or escaped(text) != text
                 or any(old.time > last.received + TURN_SECONDS for old in named)
             ):
