@@ -146,7 +146,10 @@ class Index(Protocol):
     async def linked(
         self, collection: Key, names: Sequence[str], where: Where, *, kinds: Sequence[str] = (), limit: int = 20
     ) -> Mapping[str, Sequence[Entry]]:
-        """For each name that has any: up to `limit` entries with a link from or to it, of any or these `kinds`."""
+        """For each name: the entries with a link from or to it, of any or these `kinds`.
+
+        A name that has none is left out, and so is one with more than `limit`, which is too common to follow.
+        """
 
 
 class Embedder(Protocol):

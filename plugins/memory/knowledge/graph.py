@@ -74,8 +74,7 @@ class Walk:
         most, wanted = self.contract.query.fan_out, sorted(filter(None, names))
         if not wanted or not kinds:
             return {}
-        found = await self.index.linked(self.collection, wanted, self.where, kinds=kinds, limit=most + 1)
-        return {name: entries for name, entries in found.items() if len(entries) <= most}
+        return await self.index.linked(self.collection, wanted, self.where, kinds=kinds, limit=most)
 
     def _edge(self, seed: str, name: str, strength: float, how: str) -> Edge:
         return Edge(seed, strength * (ASKED if f" {name} " in f" {normal(self.query)} " else 1), how)

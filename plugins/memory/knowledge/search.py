@@ -14,7 +14,7 @@ from hubbub.plugins.memory.knowledge.graph import Step, Walk
 from hubbub.plugins.memory.knowledge.mirror import Mirror
 from hubbub.plugins.memory.knowledge.ranking import Candidate, Ranked
 from hubbub.plugins.memory.knowledge.settings import Config
-from hubbub.schemas import EmbeddingError, Entry, Passage, Reason, Reranker, Where
+from hubbub.schemas import EmbeddingError, Entry, Hit, Passage, Reason, Reranker, Where
 
 MAX_QUERY = 2000
 MOST_CANDIDATES = 5000
@@ -135,9 +135,18 @@ class _Pool:
 
     async def _gather(self, most: int) -> None:
         index, collection = self._index, self._collection
-        self._rarity = dict(await index.rarity(collection, sorted(self._terms)))
-        matched = await index.match(collection, self._query, self._where, most)
-        near = await index.nearest(collection, *self._vector, self._where, most) if self._vector else ()
+        near: list[Hit] = []
+
+        async def meanwhile() -> None:
+            near.extend(await index.nearest(collection, *self._vector, self._where, most) if self._vector else ())
+            self._rarity = dict(await index.rarity(collection, sorted(self._terms)))
+
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(meanwhile)
+                matched = await index.match(collection, self._query, self._where, most)
+        except ExceptionGroup as group:  # callers expect the index's own error
+            raise group.exceptions[0] from None
         self.full = most in (len(matched), len(near))
         self._least = matched[-1].score if matched else 0.0
         for hit in matched:

@@ -129,7 +129,7 @@ class GraphIndex:
     ) -> Mapping[str, Sequence[Entry]]:
         statement = f"""UNWIND $names AS name MATCH (:HubbubName {{key: $collection + name}})<-[link:LINKS]-(e)
         WHERE (size($kinds) = 0 OR link.value IN $kinds) AND {_SEEN}
-        WITH name, collect(DISTINCT e.body) AS bodies RETURN name, bodies[..$limit]"""
+        WITH name, collect(DISTINCT e.body) AS bodies WHERE size(bodies) <= $limit RETURN name, bodies"""
         rows = await self._rows(statement, collection, where, names=[*names], kinds=[*kinds], limit=limit)
         return {name: [*map(_entry, bodies)] for name, bodies in rows}
 

@@ -205,7 +205,7 @@ async def test_links_are_found_from_either_end_and_by_kind(index):
     await index.write(C, [a, b])
     assert await index.linked(C, ["x", "z"], ALL) == {"x": [a]}
     assert await index.linked(C, ["y"], ALL, kinds=["made"]) == {"y": [a]}
-    assert len((await index.linked(C, ["y"], ALL, limit=1))["y"]) == 1
+    assert await index.linked(C, ["x", "y"], ALL, limit=1) == {"x": [a]}
 
 
 async def test_erasing_and_dropping_stay_under_their_prefix(index):

@@ -94,9 +94,10 @@ class Collection:
         known = (
             "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM links WHERE collection = ? AND name = value)"
         )
-        rows = {
-            name: [row for (row,) in self.rows(query, name, *kinds, *values, limit)]
+        found = {
+            name: [row for (row,) in self.rows(query, name, *kinds, *values, limit + 1)]
             for (name,) in self.rows(known, as_json(names), self.id)
         }
-        entries = self.entries([*{row for found in rows.values() for row in found}])
-        return {name: [entries[row] for row in found] for name, found in rows.items() if found}
+        rows = {name: held for name, held in found.items() if 0 < len(held) <= limit}
+        entries = self.entries([*{row for held in rows.values() for row in held}])
+        return {name: [entries[row] for row in held] for name, held in rows.items()}

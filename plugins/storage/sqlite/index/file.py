@@ -15,6 +15,7 @@ from hubbub.schemas import IndexUnavailable
 T = TypeVar("T")
 
 FORMAT = 1  # raise it when the tables, or the terms of a text, change
+READERS = 2
 
 log = logging.getLogger("hubbub.index")
 
@@ -44,14 +45,16 @@ PRAGMA user_version = {FORMAT};
 
 
 class IndexFile:
-    """Work runs in a thread, in one transaction. Reads have a connection of their own, and wait for no write."""
+    """Work runs in a thread, in one transaction. Reads have connections of their own, and wait for no write."""
 
     def __init__(self, path: Path | None) -> None:
-        self._path = path
-        self._connections: dict[bool, apsw.Connection] = {}
-        self._turns = {writing: trio.CapacityLimiter(1) for writing in (False, True)}
+        self._path, self._made = path, False
+        self._idle: dict[bool, list[apsw.Connection]] = {False: [], True: []}
+        self._turns = {False: trio.CapacityLimiter(READERS), True: trio.CapacityLimiter(1)}
 
     async def read(self, work: Callable[[apsw.Connection], T]) -> T:
+        if not self._made:  # only the writer may make the file
+            await self._run(lambda _: None, writing=True)
         return await self._run(lambda db: _within(db, "BEGIN", work), writing=self._path is None)
 
     async def write(self, work: Callable[[apsw.Connection], T]) -> T:
@@ -63,20 +66,24 @@ class IndexFile:
             await self._run(lambda db: db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE), writing=True)
 
     async def close(self) -> None:
-        for writing, turn in self._turns.items():
-            async with turn:
-                if db := self._connections.pop(writing, None):
-                    db.close()
+        for writing, turns in self._turns.items():
+            turns.total_tokens = 1  # so that it waits for all who are at work
+            async with turns:
+                while self._idle[writing]:
+                    self._idle[writing].pop().close()
 
     async def _run(self, work: Callable[[apsw.Connection], T], *, writing: bool) -> T:
         def run() -> T:
-            if writing not in self._connections:
-                self._connections[writing] = self._connect()
-            return work(self._connections[writing])
+            try:
+                db = self._idle[writing].pop()
+            except IndexError:
+                db, self._made = self._connect(), True
+            try:
+                return work(db)
+            finally:
+                self._idle[writing].append(db)
 
         try:
-            if not writing and not self._connections:  # only the writer may make the file
-                await self._run(lambda _: None, writing=True)
             return await trio.to_thread.run_sync(run, limiter=self._turns[writing])
         except (apsw.Error, OSError) as error:
             remedy = _REMEDIES.get(type(error), "Check its folder and the free disk space.")
@@ -108,7 +115,7 @@ def _opened(path: Path | None) -> apsw.Connection:
         with suppress(apsw.BusyError):  # another process is making the file, and does the same
             db.pragma("journal_mode", "WAL")
         settings = {"synchronous": "NORMAL", "secure_delete": "ON", "temp_store": "MEMORY", "cache_size": -16_000}
-        for name, value in (*settings.items(), ("journal_size_limit", 2**24)):
+        for name, value in (settings | {"journal_size_limit": 2**24, "mmap_size": 2**30}).items():
             db.pragma(name, value)
         if not db.pragma("user_version"):
             _within(db, "BEGIN IMMEDIATE", lambda db: db.pragma("user_version") or db.execute(_SCHEMA))

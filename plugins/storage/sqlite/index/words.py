@@ -61,12 +61,12 @@ def match(collection: Collection, query: str, where: Where, limit: int) -> list[
 def _best(collection: Collection, weights: Mapping[str, float], where: Where, limit: int) -> dict[int, float]:
     """Usually the reader sees the best few, and no other entry need be looked up."""
     given = as_json(weights), bm25.slope(collection.size, collection.length)
-    best = dict(collection.rows(f"{_SCORED} ORDER BY score DESC LIMIT ?", *given, 2 * limit))
+    best = dict(collection.rows(f"{_SCORED} ORDER BY score DESC, doc LIMIT ?", *given, 2 * limit))
     test, values = collection.sees(where)
     ranked = f"CROSS JOIN entries ON row = doc WHERE {test} ORDER BY score DESC, entries.id LIMIT ?"
     among = "SELECT CAST(key AS INTEGER) AS doc, value AS score FROM json_each(?)"
     seen = collection.rows(f"SELECT doc FROM ({among}) {ranked}", as_json(best), *values, limit)
-    if len(best) < 2 * limit or (len(seen) == limit and best[seen[-1][0]] > min(best.values())):
+    if len(best) < 2 * limit or len(seen) == limit:
         return {row: best[row] for (row,) in seen}
     return dict(collection.rows(f"SELECT doc, score FROM ({_SCORED}) {ranked}", *given, *values, limit))
 
