@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from hubbub.schemas.codec import well_formed
@@ -38,8 +39,20 @@ class LogLine:
     """The sender's display name, if the log has one."""
 
 
-def read_chat_log(file: io.BufferedReader, name: str, zone: tzinfo) -> Iterator[LogLine]:
-    """Each entry as soon as its line is there."""
+def read_chat_log(path: str, zone: tzinfo) -> Iterator[LogLine]:
+    """From a file, or for `-` from standard input: each entry as soon as its line is there."""
+    with _open(path) as file:
+        yield from _read(file, "standard input" if path == "-" else path, zone)
+
+
+def _open(path: str) -> io.BufferedReader:
+    try:
+        return open(0, "rb", closefd=False) if path == "-" else Path(path).open("rb")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def _read(file: io.BufferedReader, name: str, zone: tzinfo) -> Iterator[LogLine]:
     encoding, clock = _encoding(file.peek(4)[:4]), _Clock(zone)
     lines = io.TextIOWrapper(file, encoding or "latin-1")
     for number in count(1):

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -10,8 +9,6 @@ import click
 from hubbub.kernel.cli import Options, common_options, run_until_stopped
 
 if TYPE_CHECKING:
-    from io import BufferedReader
-
     from hubbub.kernel import Agent
     from hubbub.plugins.conversation.reply_policy.settings import Rules
 
@@ -66,11 +63,9 @@ def simulate(options: Options, log: str, nicks: tuple[str, ...], chat: str | Non
     zone, names = (ZoneInfo(agent.timezone), agent.names) if agent else (UTC, ())
     seats = {nick: names if nick.casefold() in map(str.casefold, names) else () for nick in nicks}
     silent = set(nicks)
-    with _open(log) as file:
-        entries = read_chat_log(file, "standard input" if log == "-" else log, zone)
-        for entry, results in replay(entries, seats, rules, zone):
-            silent.difference_update(result.nick for result in results if result.reason == "own_message")
-            click.echo(b"\n".join(map(encode, results)) if options.json else table(entry, results))
+    for entry, results in replay(read_chat_log(log, zone), seats, rules, zone):
+        silent.difference_update(result.nick for result in results if result.reason == "own_message")
+        click.echo(b"\n".join(map(encode, results)) if options.json else table(entry, results))
     if silent:
         click.echo(f"The log has no line by {', '.join(sorted(silent))}, so only the name counted.", err=True)
 
@@ -94,12 +89,3 @@ def _rules(options: Options, chat: str | None) -> tuple["Rules", "Agent | None"]
     if chat and chat not in (chats := rulebook.config.chats):
         raise InputError(f"the chat {chat} has no settings of its own. Those that have: {', '.join(chats) or 'none'}.")
     return rulebook.of(chat or ""), rulebook.agent
-
-
-def _open(log: str) -> "BufferedReader":
-    from hubbub.schemas import InputError
-
-    try:
-        return open(0, "rb", closefd=False) if log == "-" else Path(log).open("rb")
-    except OSError as error:
-        raise InputError(f"{log}: cannot be read: {error.strerror}") from None

@@ -68,7 +68,7 @@ def add(options: Options, path: tuple[str, ...], title: str, content: str, metad
         raise click.UsageError("--prune goes with a PATH.")
     if how["everyone"] and _named(how):
         raise click.UsageError("--everyone does not go with --chat, --user or --role.")
-    counts, kept, extracts = Counter[str](), _object(metadata), [False]
+    counts, kept, extracts = Counter[str](), _object(metadata), False
 
     def report(one: Ingested) -> None:
         counts[one.status] += 1
@@ -78,6 +78,7 @@ def add(options: Options, path: tuple[str, ...], title: str, content: str, metad
             click.echo(printable(_told(one)), err=True)
 
     async def work(base: KnowledgeBase) -> None:
+        nonlocal extracts
         readers = [Scope("agent", base.shelf.agent.id)] if how["everyone"] else _named(how)
         if content:
             filed = {"category": how["category"], "tags": how["tags"], "metadata": kept}
@@ -91,10 +92,10 @@ def add(options: Options, path: tuple[str, ...], title: str, content: str, metad
                 await Ingestion(base.shelf, base.mirror.instance, filing, report).run(roots, files, advance)
             click.echo(_summary(counts), err=options.json)  # they are stored, whatever becomes of the index
         await _index(base.mirror, counts["added"] + counts["updated"])
-        extracts[0] = base.shelf.config.extract
+        extracts = base.shelf.config.extract
 
     serve(options, "knowledge", work, KnowledgeBase)
-    if extracts[0]:
+    if extracts:
         _extract(options)
     sys.exit(BAD_INPUT if counts["failed"] else 0)
 

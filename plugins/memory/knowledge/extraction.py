@@ -9,6 +9,7 @@ import msgspec
 import trio
 from msgspec.structs import replace
 
+from hubbub.plugins.memory.common.asking import ask
 from hubbub.plugins.memory.knowledge.chunks import chunked
 from hubbub.plugins.memory.knowledge.contract import Contract
 from hubbub.plugins.memory.knowledge.mirror import Mirror
@@ -21,14 +22,10 @@ from hubbub.schemas import (
     Block,
     Inference,
     MalformedOutput,
-    ModelUnavailable,
-    Prompt,
     RequestTooLong,
-    well_formed,
 )
 
 ANSWER_TOKENS = 1000
-MODEL_SECONDS = 180
 
 
 class _Answer(msgspec.Struct):
@@ -82,18 +79,10 @@ class Extractor:
         await shelf.store.commit(shelf.note(batch, [name]), durable=False)
 
     async def _ask(self, inference: Inference, contract: Contract, passage: str) -> Findings:
-        system, _, question = _instructions(contract).rpartition("\n\n")
-        prompt = Prompt(
-            system=system, findings=(Block("passage", passage),), question=question, output_schema=_schema(contract)
-        )
-        most = min(ANSWER_TOKENS, inference.profile("extraction").answer_tokens)
-        request = replace(prompt.request(), stage="extraction", max_tokens=most, temperature=0.0)
+        blocks, most = [Block("passage", passage)], min(ANSWER_TOKENS, inference.profile("extraction").answer_tokens)
         try:
-            with trio.fail_after(MODEL_SECONDS):
-                answer = well_formed((await inference.complete(request)).message.content)
+            answer = await ask(inference, "extraction", _instructions(contract), blocks, most, _schema(contract))
             return _validated(msgspec.json.decode(answer, type=_Answer), contract, passage)
-        except trio.TooSlowError:
-            raise ModelUnavailable(f"no answer within {MODEL_SECONDS} s") from None
         except (MalformedOutput, RequestTooLong, msgspec.DecodeError) as error:
             self.mirror.instance.log.warning("the model extracted nothing from a passage", extra={"error": error})
             return Findings(contract.edition)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from hubbub.plugins.memory.knowledge.contract import Contract
 from hubbub.plugins.memory.knowledge.entries import ENTITY, NAME, RELATION, TITLE
@@ -53,12 +54,7 @@ class Walk:
 
     async def _relations(self, seed: str, names: set[str]) -> list[Step]:
         """To the passages that state a relation of one of these names, and to those about its other end."""
-        asked, names = f" {normal(self.query)} ", {*map(self.contract.graph.node, names)}
-        weights = {
-            RELATION + name: 1.0 if any(f" {normal(cue)} " in asked for cue in kind.cues) else kind.weight
-            for name, kind in self.contract.relations.items()
-            if kind.weight
-        }
+        weights, names = self._relation_weights, {*map(self.contract.graph.node, names)}
         steps, ends = list[Step](), dict[str, Edge]()
         for name, entries in (await self._linked(names, [*weights])).items():
             for entry, link in ((one, link) for one in entries for link in one.links):
@@ -77,7 +73,19 @@ class Walk:
         return await self.index.linked(self.collection, wanted, self.where, kinds=kinds, limit=most)
 
     def _edge(self, seed: str, name: str, strength: float, how: str) -> Edge:
-        return Edge(seed, strength * (ASKED if f" {name} " in f" {normal(self.query)} " else 1), how)
+        return Edge(seed, strength * (ASKED if f" {name} " in self._asked else 1), how)
+
+    @cached_property
+    def _asked(self) -> str:
+        return f" {normal(self.query)} "
+
+    @cached_property
+    def _relation_weights(self) -> dict[str, float]:
+        return {
+            RELATION + name: 1.0 if any(f" {normal(cue)} " in self._asked for cue in kind.cues) else kind.weight
+            for name, kind in self.contract.relations.items()
+            if kind.weight
+        }
 
     def _name_kinds(self) -> list[str]:
         return [NAME, *(ENTITY + name for name, kind in self.contract.entities.items() if kind.weight)]

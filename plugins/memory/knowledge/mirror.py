@@ -66,10 +66,9 @@ class Mirror:
                     return
             progress(done)
 
-    async def embed(self, progress: Progress = int) -> bool:
-        """False if the model failed."""
+    async def embed(self, progress: Progress = int) -> None:
         if not self.embedder or not await self.shelf.newest_change():
-            return True
+            return
         try:
             async with self._embedding:
                 state = await self.embedder.model(), dict(await self.index.marks(self.collection))
@@ -78,8 +77,6 @@ class Mirror:
                     self._embedded = state
         except EmbeddingError as error:
             self.instance.log.warning("some passages have no vector yet", extra={"error": str(error)})
-            return False
-        return True
 
     async def _step(self) -> int | None:
         """How many documents it wrote, or None if there was nothing to do."""

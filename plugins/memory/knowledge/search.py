@@ -54,9 +54,10 @@ class Searcher:
             most *= 5
 
     async def _reranked(self, query: str, ranked: list[Ranked], seconds: float) -> list[Ranked]:
-        share, texts = self.config.weights.rerank, [one.entry.passage for one, _ in ranked]
-        if not self.reranker or not share or not (texts := texts[: self.config.rerank_candidates]):
+        share, judged = self.config.weights.rerank, ranked[: self.config.rerank_candidates]
+        if not self.reranker or not share or not judged:
             return ranked
+        texts = [one.entry.passage for one, _ in judged]
         try:
             with trio.fail_after(seconds):
                 return ranking.reranked(ranked, await self.reranker.rerank(query, texts), share)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
 
@@ -42,17 +43,17 @@ class Local:
 
     async def run(self, work: Callable[["Network"], T], *, urgent: bool) -> T:
         """What is `urgent` has a thread of its own, so that a search does not wait for indexing."""
-        return await self._threaded(work, await self.network(), limiter=self._threads[urgent])
+        return await self._threaded(partial(work, await self.network()), self._threads[urgent])
 
     def _start_loading(self) -> None:
-        def load(_: None) -> "Network":
+        def load() -> "Network":
             from hubbub.plugins.models.embeddings.network import Network
 
             return Network(self._config, self._instance.folder, self._table)
 
         async def loading() -> None:
             try:
-                self._network = await self._threaded(load, None)
+                self._network = await self._threaded(load)
             except EmbeddingError as error:
                 self._failure, self._retry_at = str(error), trio.current_time() + RETRY_SECONDS
             self._loaded.set()
@@ -60,9 +61,9 @@ class Local:
         self._loaded, self._retry_at = trio.Event(), math.inf
         self._nursery.start_soon(loading)
 
-    async def _threaded(self, work: Callable[..., T], given: object, limiter: trio.CapacityLimiter | None = None) -> T:
+    async def _threaded(self, work: Callable[[], T], limiter: trio.CapacityLimiter | None = None) -> T:
         try:
-            return await trio.to_thread.run_sync(work, given, limiter=limiter, abandon_on_cancel=True)
+            return await trio.to_thread.run_sync(work, limiter=limiter, abandon_on_cancel=True)
         except HubbubError as error:
             raise EmbeddingError(str(error)) from None
         except Exception as error:  # the runtime's errors have no base of their own

@@ -1,1 +1,1 @@
-"""What the indexes share, so that each gives the same scores."""
+"""What the stores and indexes share."""

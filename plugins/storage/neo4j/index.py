@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hubbub.plugins.storage.common import analysis, bm25
+from hubbub.plugins.storage.common.scopes import pack_scope
 from hubbub.plugins.storage.neo4j import writing
 from hubbub.plugins.storage.neo4j.server import Run, Server
 from hubbub.plugins.storage.neo4j.writing import EACH
@@ -156,7 +157,7 @@ class GraphIndex:
 
 
 def _filter(where: Where) -> dict[str, object]:
-    readers = {"anyone": where.audience.unrestricted, "readers": [*map(writing.reader, where.audience.scopes)]}
+    readers = {"anyone": where.audience.unrestricted, "readers": [*map(pack_scope, where.audience.scopes)]}
     return {**readers, "labels": [*where.labels], "since": where.since, "until": where.until}
 
 

@@ -5,15 +5,12 @@ from typing import Any
 
 from hubbub.plugins.storage.common.analysis import counted
 from hubbub.plugins.storage.common.bm25 import MAX_COUNT, MAX_LENGTH
+from hubbub.plugins.storage.common.scopes import pack_scope
 from hubbub.plugins.storage.neo4j.server import Run
-from hubbub.schemas import Entry, Scope, decode, encode
+from hubbub.schemas import Entry, decode, encode
 
 EACH = "UNWIND $keys AS key MATCH (e:HubbubEntry {key: key})"
 _ENDS = {"HAS": "HubbubTerm", "LINKS": "HubbubName"}
-
-
-def reader(scope: Scope) -> str:
-    return f"{scope.kind}:{scope.id}"
 
 
 def write(
@@ -68,7 +65,7 @@ def _properties(collection: str, key: str, entry: Entry) -> dict[str, Any]:
         "part": collection + entry.group,
         "place": entry.place,
         "time": float(entry.time),
-        "readers": [*map(reader, entry.readers)],
+        "readers": [*map(pack_scope, entry.readers)],
         "labels": [*entry.labels],
         "sources": [*entry.sources],
         "body": encode(entry).decode(),

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hubbub.plugins.storage.common.scopes import pack_scope
 from hubbub.schemas import Key, Log, Provenance, Scope, StoreError, Table
 
 FORMAT = 1
@@ -55,10 +56,6 @@ def span(prefix: Key) -> tuple[str, str | bytes]:
 
 def name_of(collection: Table[Any] | Log[Any]) -> str:
     return f"{collection.namespace}/{collection.name}"
-
-
-def pack_scope(scope: Scope) -> str:
-    return f"{scope.kind}:{scope.id}"
 
 
 def pack_provenance(provenance: Provenance | None) -> tuple[str | None, str | None]:

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import trio
 
-from hubbub.plugins.storage.sqlite.layout import explained, name_of, pack, pack_scope, span, unpack, unpack_provenance
+from hubbub.plugins.storage.common.scopes import pack_scope
+from hubbub.plugins.storage.sqlite.layout import explained, name_of, pack, span, unpack, unpack_provenance
 from hubbub.plugins.storage.sqlite.writer import Writer
 from hubbub.schemas import (
     ABSENT,

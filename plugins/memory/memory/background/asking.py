@@ -6,12 +6,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-import trio
-from msgspec.structs import replace
+from hubbub.plugins.memory.common.asking import ask
+from hubbub.schemas import Block, Inference, Message
 
-from hubbub.schemas import Block, Inference, Message, ModelUnavailable, Prompt, well_formed
-
-MODEL_SECONDS = 180
 MOST_BYTES = 16_000
 LEAST_BYTES = 600
 FRAME_TOKENS = 500  # the instructions, and a schema
@@ -32,12 +29,7 @@ class Asker:
         self, stage: str, blocks: Sequence[Block], cause: Message, most: int, schema: dict[str, Any] | None = None
     ) -> str:
         """`cause`'s sender and chat pay for it."""
-        system, _, question = _template(stage).rpartition("\n\n")
-        prompt = Prompt(system=system, findings=tuple(blocks), question=question, output_schema=schema)
-        request = replace(prompt.request(), stage=stage, max_tokens=most, temperature=0.0)
-        with trio.move_on_after(MODEL_SECONDS):
-            return well_formed((await self.inference.complete(request, messages=[cause])).message.content)
-        raise ModelUnavailable(f"no answer within {MODEL_SECONDS} s")
+        return await ask(self.inference, stage, _template(stage), blocks, most, schema, [cause])
 
 
 def size(line: str) -> int:

@@ -2,7 +2,6 @@
 
 import math
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
@@ -12,8 +11,6 @@ from hubbub.kernel.cli import Options, common_options
 from hubbub.plugins.memory.common.terminal import bar, inputs, printable, serve, typed
 
 if TYPE_CHECKING:
-    from io import BufferedReader
-
     from hubbub.plugins.memory.memory.history.mirror import Mirror
     from hubbub.plugins.memory.memory.records import Line
 
@@ -37,9 +34,7 @@ def import_logs(options: Options, log: tuple[str, ...], chat: str) -> None:
     async def work(mirror: Mirror) -> None:
         zone = ZoneInfo(mirror.archive.agent.timezone)
         for name in log:
-            with _open(name) as file:
-                lines = read_chat_log(file, "standard input" if name == "-" else name, zone)
-                added, known = await mirror.archive.add(chat, lines)
+            added, known = await mirror.archive.add(chat, read_chat_log(name, zone))
             told = f"Imported {added:,} messages into {chat}" + f"; {known:,} were there already" * bool(known)
             options.show({"chat": chat, "imported": added, "known": known}, f"{told}.")
         await _index(mirror, chat)
@@ -105,12 +100,3 @@ def _row(line: "Line", timezone: str) -> dict[str, object]:
     time = {"time": datetime.fromtimestamp(line.time, ZoneInfo(timezone)).isoformat()} if line.time else {}
     name = {"sender_name": line.name} if line.name != line.sender else {}
     return {"id": line.id, "sender": line.sender, **name, "text": line.text, **time}
-
-
-def _open(log: str) -> "BufferedReader":
-    from hubbub.schemas import InputError
-
-    try:
-        return open(0, "rb", closefd=False) if log == "-" else Path(log).open("rb")
-    except OSError as error:
-        raise InputError(f"{log}: cannot be read: {error.strerror}") from None
