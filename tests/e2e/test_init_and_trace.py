@@ -45,19 +45,20 @@ def test_trace_says_when_there_is_no_such_turn(home):
 def test_trace_draws_steps_under_the_step_that_holds_them(home, model):
     def tree():
         lines = re.sub(r"  \d+ m?s", "", home.run("trace").stdout).splitlines()[1:]
-        return [line for line in lines if "temperature" not in line and "sections" not in line]
+        return [line for line in lines if "temperature" not in line]
 
     home.configure()
     model.script(call("multiply", x=6, y=7), "It is\n42.")
     with Terminal(home, "chat") as chat:
         chat.enter("6 times 7?")
         code = chat.expect(r"/approve (\w+)")[1]
-        assert tree()[2:] == ["  └─ tool  no result", "     └─ question"]
+        assert tree()[3:] == ["  └─ tool  no result", "     └─ question"]
         chat.enter(f"/approve {code}")
         chat.wait_for_prompt()
 
     assert tree() == [
         "  console:owner: 6 times 7?",
+        "  ├─ sections",
         "  ├─ model  11+5 tokens  calls multiply",
         '  ├─ tool  multiply {"x": 6, "y": 7} -> 42',
         "  │  ├─ question",

@@ -3,8 +3,8 @@ import re
 from bots import prompt_text
 from recall import Topics, config, days_pass, prompt_for, stored_bytes, use
 
-from hubbub.contrib.testing import FakeChat, call, open_bot
-from hubbub.schemas import Capabilities, Sender, TurnArchive
+from hubbub.contrib.testing import FakeChat, call, open_bot, plugin
+from hubbub.schemas import Capabilities, Disclosing, Erasable, Phrase, Sender, TurnArchive
 
 
 async def remember(bot, text, **how):
@@ -138,3 +138,22 @@ async def test_forget_reaches_every_agent(mock_clock, tmp_path):
         assert "zq4471" in await bot.ask("/memory")
         await bot.ask("/forget")
         assert b"zq4471" not in stored_bytes(tmp_path)
+
+
+async def test_memory_and_forget_reach_another_plugins_profiles(mock_clock):
+    profiles = {"chat:ann": "Ann is terse", "chat:bob": "Bob is chatty"}
+
+    class Profiles(Erasable, Disclosing):
+        def __init__(self):
+            pass
+
+        async def disclose(self, user):
+            return Phrase(profiles[user])
+
+        async def erase(self, user):
+            return len([profiles.pop(user)])
+
+    async with open_bot(config(plugins=["p"]), plugins={"p": plugin(services=[Profiles])}) as bot:
+        assert "Ann is terse" in await bot.ask("/memory", sender="ann")
+        await bot.ask("/forget", sender="ann")
+        assert [*profiles] == ["chat:bob"]

@@ -49,6 +49,16 @@ def test_titles_and_names_link_passages_with_no_model():
         follows_the_graph(base)
 
 
+def test_memory_uses_a_bolt_server_if_told_to(tmp_path):
+    with bolt_server(tmp_path) as table:
+        tables = {"plugins": {"neo4j": table, "memory": {"index": "neo4j"}}}
+        with Memory(tables, data_dir=tmp_path / "kept") as memory:
+            memory.add("My locker is 4471", user="ann")
+            assert [len(memory.search("locker", user=user)) for user in ("ann", "bob")] == [1, 0]
+            assert (memory.forget("ann"), memory.search("locker", user="ann")) == (1, [])
+    assert not list((tmp_path / "kept").glob("*.index.db"))
+
+
 def test_it_works_the_same_on_a_bolt_server(tmp_path):
     with bolt_server(tmp_path) as table, based(neo4j=table) as base:
         follows_the_graph(base)

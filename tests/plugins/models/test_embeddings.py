@@ -1,4 +1,5 @@
 import struct
+import threading
 from contextlib import asynccontextmanager
 
 import pytest
@@ -8,6 +9,7 @@ from llama_server import SMALL, llama_server
 
 from hubbub.contrib.library import Knowledge
 from hubbub.kernel import App
+from hubbub.plugins.models.embeddings.network import Network
 from hubbub.schemas import Embedder, EmbeddingError, InputError, Reranker
 
 MINI = "Xenova/all-MiniLM-L6-v2"
@@ -45,6 +47,15 @@ async def test_a_local_model_gives_its_published_similarities_in_any_batch():
         together = await embedder.embed([*texts, "long " * 9999, "", "[SEP] \ud800"])
     assert [cosine(alone[0], other) for other in alone] == pytest.approx([1, 0.666, 0.1046], abs=2e-3)
     assert [*map(cosine, alone, together)] == pytest.approx([1, 1, 1], abs=1e-4)
+
+
+async def test_a_local_model_runs_off_the_event_loop(monkeypatch):
+    threads, embed = [], Network.embed
+    monkeypatch.setattr(Network, "embed", lambda *given: threads.append(threading.get_ident()) or embed(*given))
+    async with opened(Embedder, model=MINI) as embedder:
+        await embedder.embed(["a passage"])
+        await embedder.embed(["a query"], query=True)
+    assert [thread == threading.get_ident() for thread in threads] == [False, False]
 
 
 def test_a_change_of_model_is_noticed_and_indexed_again(tmp_path):

@@ -24,6 +24,8 @@ from hubbub.schemas import (
     plain_text,
 )
 
+MEMORY_TOOLS = "memory_add, memory_search, memory_list, memory_update, memory_delete, history_search"
+
 
 @pytest.fixture
 def runs():
@@ -78,7 +80,7 @@ async def test_the_loop_feeds_results_back_until_the_model_answers(mock_clock, t
 @pytest.mark.parametrize(
     ("asked", "told"),
     [
-        (call("subtract"), "The tools are: current_time, ask_user, memory_add"),
+        (call("subtract"), f"The tools are: current_time, ask_user, {MEMORY_TOOLS}, add, odd"),
         (call("add", a="many"), "a: Input should be a valid integer"),
         (call("add", a=1, c=2), "c: Extra inputs"),
         (ToolCall(id="1", name="add", arguments="[1]"), "must be a JSON object"),
