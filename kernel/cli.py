@@ -16,12 +16,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from hubbub.kernel.terminal import inputs, printable, text_of
+
 if TYPE_CHECKING:
     from hubbub.kernel.app import App
 
-__all__ = ["Options", "common_options", "main", "run_until_stopped"]
+__all__ = ["Options", "common_options", "inputs", "main", "printable", "run_until_stopped", "text_of"]
 
 _COMMANDS = "hubbub.commands"
+_INTERRUPTED = 130
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,25 @@ class Options:
         table = app._config.document.hubbub
         logs.configure(table.log_level or ("info" if serving else "warning"), self.json or table.log_format == "json")
         return app
+
+    def serve(self, plugin: str, work: Callable[..., Awaitable[None]], *services: type) -> None:
+        """Call `work` with these services. If the agent lacks their plugin, it is enabled for this command."""
+        from hubbub.schemas import InputError
+
+        app = self.load()
+        try:
+            running = app.running(*services)
+        except InputError:
+            app = self.load(enable=[plugin])
+            running = app.running(*services)
+            click.echo(f'For the agent to use this in its chats, add "{plugin}" to its `plugins`.', err=True)
+
+        async def started() -> None:
+            async with running:
+                await work(*[await app.get(service) for service in services])
+
+        if not run_until_stopped(started):
+            sys.exit(_INTERRUPTED)
 
     def show(self, value: object, text: str) -> None:
         """Print one result: `value` as a line of JSON under `--json`, and else `text`."""

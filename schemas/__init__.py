@@ -9,6 +9,7 @@ from hubbub.schemas.chatlog import LogLine, read_chat_log
 from hubbub.schemas.codec import decode, encode, well_formed
 from hubbub.schemas.cognition import (
     Assessment,
+    Inclination,
     Mind,
     Perception,
     Plan,
@@ -35,6 +36,7 @@ from hubbub.schemas.conversation import (
     ReplyPolicy,
     Verdict,
 )
+from hubbub.schemas.emotion import Appraiser, Classifier, Emotion, Mood, Moods
 from hubbub.schemas.errors import Denied, HubbubError, InputError
 from hubbub.schemas.events import Clock, Event, Value, new_id
 from hubbub.schemas.index import (
@@ -134,6 +136,7 @@ __all__ = [
     "AdapterStatus",
     "Addressee",
     "Advisor",
+    "Appraiser",
     "Approver",
     "Assessment",
     "Audience",
@@ -151,6 +154,7 @@ __all__ = [
     "BusUnavailable",
     "Capabilities",
     "Chat",
+    "Classifier",
     "Clock",
     "CommandCall",
     "Conflict",
@@ -163,6 +167,7 @@ __all__ = [
     "Document",
     "Embedder",
     "EmbeddingError",
+    "Emotion",
     "Entry",
     "Equipment",
     "Erasable",
@@ -176,6 +181,7 @@ __all__ = [
     "Image",
     "Inbound",
     "Inbox",
+    "Inclination",
     "Index",
     "IndexUnavailable",
     "Inference",
@@ -208,6 +214,8 @@ __all__ = [
     "ModelRequest",
     "ModelResponse",
     "ModelUnavailable",
+    "Mood",
+    "Moods",
     "Namespace",
     "OnDraft",
     "Origin",

@@ -106,5 +106,14 @@ class Stance(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Thinking(Protocol):
-    def stance(self, stage: str, text: str, perception: Perception | None) -> Stance | None:
+    def stance(
+        self, stage: str, text: str, perception: Perception | None, leaning: Mapping[str, float]
+    ) -> Stance | None:
         """For a stage of the task that `text` asks for. None leaves the request as it is."""
+
+
+class Inclination(Protocol):
+    """Provided by a plugin that has a say in how a turn thinks."""
+
+    async def leaning(self, turn: Turn) -> Mapping[str, float]:
+        """What to add to the weights of modes, which otherwise add up to 1. It is asked once, and recorded."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hubbub.kernel.cli import Options, common_options, run_until_stopped
+from hubbub.kernel.cli import Options, common_options, run_until_stopped, text_of
 
 if TYPE_CHECKING:
     from hubbub.kernel import Agent
@@ -55,8 +55,7 @@ def simulate(options: Options, log: str, nicks: tuple[str, ...], chat: str | Non
     from hubbub.plugins.conversation.reply_policy.simulation import replay, table
     from hubbub.schemas import InputError, encode, read_chat_log
 
-    # Under an ASCII locale, an argument's other bytes arrive escaped.
-    nicks = tuple(nick.encode(errors="surrogateescape").decode(errors="replace").strip() for nick in nicks)
+    nicks = tuple(map(text_of, nicks))
     if not all(nicks):
         raise InputError("--as needs a nick: the `sender` whose lines in the log are the bot's.")
     rules, agent = _rules(options, chat)

@@ -39,6 +39,8 @@ class Situation(Struct, frozen=True, kw_only=True):
     """When the sender got replies in other lanes."""
     scene: Scene | None = None
     score: float = 0.0
+    distress: float = 0.0
+    """The sender's, which lowers the bar."""
     grants: Sequence[Grant] = ()
     """The chat's, newest first."""
     advice: Literal["yes", "no", "none"] | None = None
@@ -76,12 +78,13 @@ def _guess(rules: Rules, seen: Situation, quiet: str) -> Ruling:
     scene, score = seen.scene, seen.score
     afterthought = scene is not None and _afterthought(scene, seen.bot)
     band = rules.uncertain_band if rules.ask_model else 0
-    if not afterthought and (not score or score < rules.threshold - band):
-        return _refusal("not_addressed", f"{score:.2f} < {rules.threshold:.2f}" if score else "", score or None)
-    bar = rules.threshold + _fatigue(rules, seen)
+    threshold = max(rules.threshold - rules.concern * seen.distress, rules.threshold / 2)
+    if not afterthought and (not score or score < threshold - band):
+        return _refusal("not_addressed", f"{score:.2f} < {threshold:.2f}" if score else "", score or None)
+    bar = threshold + _fatigue(rules, seen)
     figures, likely = f"{score:.2f} {'≥' if score >= bar else '<'} {bar:.2f}", afterthought or score >= bar
     unsure = not afterthought and bar - band <= score < bar + band
-    doubt = "fatigue" if score >= rules.threshold else "not_addressed"
+    doubt = "fatigue" if score >= threshold else "not_addressed"
     if not likely and not unsure:
         return _refusal(doubt, figures, score)
     if restraint := (("quiet_hours", quiet) if quiet else _restraint(rules, seen)):
@@ -89,6 +92,7 @@ def _guess(rules: Rules, seen: Situation, quiet: str) -> Ruling:
     if unsure and seen.advice == "no":
         return _refusal("model_declined", figures, score)
     reason = "afterthought" if afterthought else "model_agreed" if unsure and seen.advice == "yes" else "follow_up"
+    reason = "concern" if reason == "follow_up" and score < rules.threshold + _fatigue(rules, seen) else reason
     verdict = Verdict(reply=True, reason=reason, score=score, optional=True, detail="" if afterthought else figures)
     ruling = _within_limits(rules, seen, verdict, "guessed")
     if not ruling.verdict.reply or not unsure or seen.advice == "yes":

@@ -42,6 +42,9 @@ REASONS = {
     "named": Phrase("it had my name in it", "它叫了我的名字"),
     "quoted": Phrase("it quoted me", "它引用了我的消息"),
     "follow_up": Phrase("it seemed meant for me", "它看起来是对我说的"),
+    "concern": Phrase(
+        "it may have been for me, and its sender seemed troubled", "它可能是对我说的，而且发送者似乎心情不好"
+    ),
     "afterthought": Phrase("its sender had just called me", "发送者刚刚叫过我"),
     "model_agreed": Phrase("I was unsure, and the model took it to be for me", "我不确定，模型认为它是对我说的"),
     "joined": Phrase("the model thought that I could help", "模型认为我可以帮上忙"),

@@ -25,6 +25,7 @@ from hubbub.schemas import (
     Inbox,
     Key,
     Message,
+    Moods,
     Outbox,
     Part,
     Store,
@@ -47,6 +48,7 @@ class Policy:
     inbox: Inbox
     outbox: Outbox
     advisor: Advisor | None
+    moods: Moods | None
     store: Store
     clock: Clock
     _granting: trio.Lock = field(default_factory=trio.Lock, init=False)
@@ -125,6 +127,8 @@ class Policy:
             return Ruling(ANOTHERS)
         scene = addressing.scene_of(bundle, earlier, peers, self.agent.id)
         seen = replace(seen, scene=scene, score=score(scene, seen.bot, names) if engaged else 0)
+        if engaged and self.moods and (mood := await self.moods.of(first.user, first.audience(self.agent.id))):
+            seen = replace(seen, distress=mood.distress)
         ruling = await self._rule(rules, seen, first)
         if ruling.ask:
             advice = await self._advice(ruling.ask, bundle, earlier)

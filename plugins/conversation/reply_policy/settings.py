@@ -44,6 +44,7 @@ class Rules(Settings):
     ask_model: bool = False
     uncertain_band: Share = 0.2
     join_in: bool = False
+    concern: Share = 0.15
 
     attention_size: PositiveInt = 3
     attention_seconds: PositiveFloat = 300

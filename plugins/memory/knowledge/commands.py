@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hubbub.kernel.cli import Options, common_options
-from hubbub.plugins.memory.common.terminal import bar, inputs, printable, serve, text_of, typed
+from hubbub.kernel.cli import Options, common_options, inputs, printable, text_of
+from hubbub.plugins.memory.common.terminal import bar, typed
 
 if TYPE_CHECKING:
     from hubbub.plugins.memory.knowledge.mirror import Mirror
@@ -94,7 +94,7 @@ def add(options: Options, path: tuple[str, ...], title: str, content: str, metad
         await _index(base.mirror, counts["added"] + counts["updated"])
         extracts = base.shelf.config.extract
 
-    serve(options, "knowledge", work, KnowledgeBase)
+    options.serve("knowledge", work, KnowledgeBase)
     if extracts:
         _extract(options)
     sys.exit(BAD_INPUT if counts["failed"] else 0)
@@ -123,7 +123,7 @@ def search(options: Options, query: tuple[str, ...], explain: bool, **how: Any) 
             passages = await base.search(asked, audience, **filters)
             options.show(passages, "\n".join(_passage(one, explain) for one in passages) or "No passage matches.")
 
-    serve(options, "knowledge", work, KnowledgeBase)
+    options.serve("knowledge", work, KnowledgeBase)
 
 
 @knowledge.command("list")
@@ -143,7 +143,7 @@ def list_documents(options: Options, category: str, limit: int, offset: int, del
         if not found or len(found) > limit:
             click.echo(f"There are more: --offset {offset + limit}" if found else "There are none.", err=True)
 
-    serve(options, "knowledge", work, Knowledge)
+    options.serve("knowledge", work, Knowledge)
 
 
 @knowledge.command()
@@ -211,7 +211,7 @@ def _for_each(options: Options, ids: Sequence[str], act: Callable[..., Any], lis
                 unknown.append(name)
                 click.echo(f"There is no document `{name}` in {listing}.", err=True)
 
-    serve(options, "knowledge", work, Knowledge)
+    options.serve("knowledge", work, Knowledge)
     sys.exit(BAD_INPUT if unknown else 0)
 
 
@@ -231,7 +231,7 @@ def _extract(options: Options) -> None:
             await extractor.run(advance)
         await _index(extractor.mirror)
 
-    serve(options, "knowledge", work, Extractor)
+    options.serve("knowledge", work, Extractor)
 
 
 def _object(written: str | None) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from hubbub.plugins.operations.journal.stand_ins import (
     ImpatientModel,
     RecordedInference,
     RecordedTools,
+    Unmoved,
     UnwrittenStore,
 )
 from hubbub.plugins.operations.journal.turn import Asked, ReplayedTurn
@@ -25,6 +26,7 @@ from hubbub.schemas import (
     Conversations,
     Denied,
     Difference,
+    Inclination,
     Inference,
     Model,
     Outcome,
@@ -59,7 +61,7 @@ class Replayer:
         name, tools = self.agent.name, RecordedTools(turn)
         store: dict[type, Sequence[object]] = {Store: [UnwrittenStore(self.store)]}
         instead: dict[type, Sequence[object]] = {**store, Router: [], TurnArchive: [self.archive]}
-        instead |= {Tasks: [AdmittingTasks()]}
+        instead |= {Tasks: [AdmittingTasks()], Inclination: [Unmoved()] * ("leaning" in recording.steps)}
         instead |= {Sandbox: [tools], ToolSource: [tools], Conversations: [recording.scene.conversations]}
         layers: list[Any] = [(TURN, "transform")]
         async with AsyncExitStack() as stack:

@@ -21,6 +21,7 @@ from hubbub.schemas import (
     Store,
     Tool,
     ToolRequest,
+    Turn,
 )
 
 
@@ -71,6 +72,13 @@ class ImpatientModel:
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
         return await self._model.complete(request, on_text)
+
+
+class Unmoved:
+    """An `Inclination` that is never asked: the record has what the real ones said."""
+
+    async def leaning(self, turn: Turn) -> Mapping[str, float]:
+        return {}
 
 
 class AdmittingTasks:

@@ -1,6 +1,8 @@
 """The `Brain`: it composes a turn's prompt, runs a strategy, and makes the best of a halt."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +17,7 @@ from hubbub.plugins.reasoning.brain.limits import Halt, Heartbeat
 from hubbub.plugins.reasoning.brain.mind import TaskMind
 from hubbub.plugins.reasoning.brain.settings import Config
 from hubbub.plugins.reasoning.brain.strategies import BUILT_IN
-from hubbub.schemas import Block, Brain, InputError, Outcome, Prompt, Strategy, Turn, well_formed
+from hubbub.schemas import Block, Brain, Inclination, InputError, Outcome, Prompt, Strategy, Turn, well_formed
 
 SECTION_SECONDS = 10
 
@@ -28,6 +30,7 @@ class Engine(Brain):
     faculties: Faculties
     lessons: Lessons
     strategies: Sequence[Strategy]
+    inclinations: Sequence[Inclination]
 
     def __post_init__(self) -> None:
         known: dict[str, Strategy] = {**BUILT_IN, **{strategy.name: strategy for strategy in self.strategies}}
@@ -38,8 +41,8 @@ class Engine(Brain):
         self._strategy = known[self.config.strategy]
 
     async def think(self, turn: Turn) -> Outcome:
-        composed = await self._prompt(turn)
-        inquiry = Inquiry(self.faculties, turn, Heartbeat(self.config.heartbeat_timeout_seconds), composed)
+        composed, leaning = await self._prompt(turn), await self._leaning(turn)
+        inquiry = Inquiry(self.faculties, turn, Heartbeat(self.config.heartbeat_timeout_seconds), composed, leaning)
         mind, halt = TaskMind(inquiry, self.lessons), Halt("heartbeat_timeout")
         with inquiry.heartbeat.scope:
             try:
@@ -70,16 +73,32 @@ class Engine(Brain):
         instructions = [self.agent.instructions, *(text for name, text in texts.items() if name not in data)]
         return prompt.build(instructions, turn, await turn.context(), data, self.faculties.inference.profile().tools)
 
+    async def _leaning(self, turn: Turn) -> dict[str, float]:
+        async def ask() -> dict[str, float]:
+            total = defaultdict[str, float](float)
+            for inclination in self.inclinations:
+                with self._optional("an inclination", type(inclination).__name__):
+                    for mode, weight in (await inclination.leaning(turn)).items():
+                        total[mode] += weight
+            return total
+
+        if not self.inclinations:
+            return {}
+        return await turn.step("leaning", dict[str, float], ask, kind="recall", durable=False)
+
+    @contextmanager
+    def _optional(self, what: str, name: str) -> Iterator[None]:
+        try:
+            with trio.fail_after(SECTION_SECONDS):
+                yield
+        except Exception:
+            self.faculties.instance.log.exception(f"{what} failed, and is left out", extra={"section": name})
+
     async def _sections(self, turn: Turn) -> dict[str, str]:
         texts = {}
         for name, section in self.extensions.prompt_sections.items():
-            try:
-                with trio.fail_after(SECTION_SECONDS):
-                    texts[name] = well_formed(await section.function(turn) or "")
-            except Exception:
-                self.faculties.instance.log.exception(
-                    "a prompt section failed, and is left out", extra={"section": name}
-                )
+            with self._optional("a prompt section", name):
+                texts[name] = well_formed(await section.function(turn) or "")
         return texts
 
 

@@ -1,6 +1,6 @@
 """One task's questions to the model: each is composed, given a stance, fitted and made a step."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +50,7 @@ class Inquiry:
     turn: Turn
     heartbeat: Heartbeat
     prompt: Prompt
+    leaning: Mapping[str, float]
     perception: Perception | None = None
     refusals: int = 0
 
@@ -88,7 +89,9 @@ class Inquiry:
     ) -> ModelResponse:
         """Raises `Halt` if the model gives no answer."""
         own, turn = self.faculties, self.turn
-        stance = own.thinking.stance(stage, self.prompt.question, self.perception) if own.thinking else None
+        stance = (
+            own.thinking.stance(stage, self.prompt.question, self.perception, self.leaning) if own.thinking else None
+        )
         whole = replace(
             self.prompt,
             task="\n".join(filter(None, [stance.guidance if stance else "", task])),

@@ -1,6 +1,7 @@
 """The `thinking_modes` plugin: weights become a line of guidance and a temperature."""
 
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -22,6 +23,7 @@ PHASES: dict[str, Weights] = {
     "reflect": {"creative": 0.05, "logical": 0.45, "empathetic": 0.35, "structural": 0.15},
 }
 TEMPERATURES: Weights = {"creative": 1.0, "logical": 0.1, "empathetic": 0.6, "structural": 0.2}
+EVEN: Weights = dict.fromkeys(TEMPERATURES, 0.25)
 WORTH_SAYING = 0.2
 
 
@@ -48,17 +50,21 @@ class Modes(Thinking):
         self._phases = PHASES | {str(phase): weights for phase, weights in self.config.weights.items()}
         self._temperatures = {**TEMPERATURES, **self.config.temperatures}
 
-    def stance(self, stage: str, text: str, perception: Perception | None) -> Stance | None:
-        if not (base := self._phases.get("execute" if stage == "arguments" else stage)):
+    def stance(
+        self, stage: str, text: str, perception: Perception | None, leaning: Mapping[str, float]
+    ) -> Stance | None:
+        """A reply has no weights unless they are set, and keeps the model's own temperature even if it leans."""
+        base = self._phases.get("execute" if stage == "arguments" else stage)
+        if not base and not (stage == "reply" and leaning):
             return None
-        weights = adjusted(base, text, perception, self.config.task_weight)
+        weights = adjusted(base or EVEN, text, perception, self.config.task_weight, leaning)
         leading = sorted((mode for mode in weights if weights[mode] >= WORTH_SAYING), key=lambda mode: -weights[mode])
         ways = [self.config.guidance.get(mode, _guidance()[mode]) for mode in leading]
         temperature = round(sum(weight * self._temperatures[mode] for mode, weight in weights.items()), 2)
         return Stance(
             weights={str(mode): weight for mode, weight in weights.items()},
             guidance=f"Above all, {'; then '.join(filter(None, ways))}." if any(ways) else "",
-            temperature=temperature if self.config.set_temperature else None,
+            temperature=temperature if self.config.set_temperature and base else None,
         )
 
 

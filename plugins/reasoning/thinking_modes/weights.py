@@ -31,8 +31,10 @@ _CUES: dict[Mode, re.Pattern[str]] = {
 }
 
 
-def adjusted(base: Weights, text: str, perception: Perception | None, strength: float) -> dict[Mode, float]:
-    """Weights that add up to 1. Each mode that the task calls for first gains `strength`."""
+def adjusted(
+    base: Weights, text: str, perception: Perception | None, strength: float, leaning: Mapping[str, float]
+) -> dict[Mode, float]:
+    """Weights that add up to 1. Each mode that the task calls for first gains `strength`, and each its `leaning`."""
     sample = f"{text[-SAMPLE:]} {perception.intent[:SAMPLE] if perception else ''}".lower()
     wanted = {mode for mode, cue in _CUES.items() if cue.search(sample)}
     if perception and perception.complexity == "complex":
@@ -40,5 +42,7 @@ def adjusted(base: Weights, text: str, perception: Perception | None, strength: 
     if perception and perception.ambiguities:
         wanted.add("empathetic")
     total = sum(base.values())
-    raw = {mode: base.get(mode, 0) / total + strength * (mode in wanted) for mode in _CUES}
+    raw = {
+        mode: base.get(mode, 0) / total + strength * (mode in wanted) + max(leaning.get(mode, 0), 0) for mode in _CUES
+    }
     return {mode: round(weight / sum(raw.values()), 2) for mode, weight in raw.items()}

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from hubbub.kernel.cli import Options, common_options
-from hubbub.plugins.memory.common.terminal import bar, inputs, printable, serve, typed
+from hubbub.kernel.cli import Options, common_options, inputs, printable
+from hubbub.plugins.memory.common.terminal import bar, typed
 
 if TYPE_CHECKING:
     from hubbub.plugins.memory.memory.history.mirror import Mirror
@@ -39,7 +39,7 @@ def import_logs(options: Options, log: tuple[str, ...], chat: str) -> None:
             options.show({"chat": chat, "imported": added, "known": known}, f"{told}.")
         await _index(mirror, chat)
 
-    serve(options, "memory", work, Mirror)
+    options.serve("memory", work, Mirror)
 
 
 @history.command()
@@ -70,7 +70,7 @@ def search(options: Options, query: tuple[str, ...], chat: str, top: int, around
                     told.append(printable(f"{start} {line_in(one).id} {written(line_in(one), zone, MAX_TEXT)}"))
             options.show(rows, "\n".join(told) or "No message matches.")
 
-    serve(options, "memory", work, History)
+    options.serve("memory", work, History)
 
 
 @history.command()
@@ -86,7 +86,7 @@ def export(options: Options, chat: str) -> None:
         async for line in archive.lines(chat):
             click.echo(encode(_row(line, archive.agent.timezone)))
 
-    serve(options, "memory", work, Archive)
+    options.serve("memory", work, Archive)
 
 
 async def _index(mirror: "Mirror", chat: str) -> None:

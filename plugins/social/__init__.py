@@ -1,0 +1,1 @@
+"""Plugins that make an agent a member of its group."""
