@@ -1,6 +1,7 @@
 """Hubbub as a library: build an `Agent`, then `run` or `stream` its tasks. See docs/library.md."""
 
 from hubbub.contrib.library.agent import Agent
+from hubbub.contrib.library.emotion import Emotions
 from hubbub.contrib.library.events import (
     ApprovalRequest,
     Completed,
@@ -22,6 +23,7 @@ __all__ = [
     "Agent",
     "ApprovalRequest",
     "Completed",
+    "Emotions",
     "InputRequest",
     "Knowledge",
     "Memory",

@@ -1,4 +1,4 @@
-"""Writes a BERT model's safetensors as ONNX, for the real models that tests can get in no other form.
+"""Writes a BERT or DistilBERT model's safetensors as ONNX, for the real models that tests get in no other form.
 
 python tests/support/bert_onnx.py cross-encoder/ms-marco-MiniLM-L6-v2 FOLDER
 """
@@ -16,12 +16,36 @@ from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
 INPUTS = ("input_ids", "token_type_ids", "attention_mask")
+DISTILBERT = {  # its weights, by BERT's names
+    "distilbert.": "",
+    "transformer.": "encoder.",
+    "q_lin": "self.query",
+    "k_lin": "self.key",
+    "v_lin": "self.value",
+    "out_lin": "output.dense",
+    "sa_layer_norm": "attention.output.LayerNorm",
+    "ffn.lin1": "intermediate.dense",
+    "ffn.lin2": "output.dense",
+    "output_layer_norm": "output.LayerNorm",
+    "pre_classifier": "pooler.dense",
+}
 
 
-def export(name, folder):
+def as_bert(config, weights):
+    for old, new in DISTILBERT.items():
+        weights = {key.replace(old, new): value for key, value in weights.items()}
+    weights["embeddings.token_type_embeddings.weight"] = np.zeros((2, config["dim"]), np.float32)
+    sizes = {"hidden_size": "dim", "num_attention_heads": "n_heads", "num_hidden_layers": "n_layers"}
+    return {key: config[own] for key, own in sizes.items()} | {"layer_norm_eps": 1e-12}, weights
+
+
+def export(name, folder, tokenizer=None):
+    """`tokenizer` names a model with the same vocabulary, for one that comes without a tokenizer.json."""
     source, nodes, constants, numbers = download(name), [], [], count()
     config = json.loads((source / "config.json").read_bytes())
     weights = {key.removeprefix("bert."): value for key, value in load_file(source / "model.safetensors").items()}
+    if distilled := config["model_type"] == "distilbert":
+        config, weights = as_bert(config, weights)
     width, heads = config["hidden_size"], config["num_attention_heads"]
 
     def op(kind, *inputs, **attributes):
@@ -57,7 +81,7 @@ def export(name, folder):
         inner = op("Gelu", dense(x, f"{at}.intermediate.dense"))
         x = normed(op("Add", x, dense(inner, f"{at}.output.dense")), f"{at}.output")
     if "classifier.weight" in weights:
-        x = dense(op("Tanh", dense(op("Gather", x, 0, axis=1), "pooler.dense")), "classifier")
+        x = dense(op("Relu" if distilled else "Tanh", dense(op("Gather", x, 0, axis=1), "pooler.dense")), "classifier")
     inputs = [helper.make_tensor_value_info(name, TensorProto.INT64, ["batch", "length"]) for name in INPUTS]
     graph = helper.make_graph(
         nodes, "bert", inputs, [helper.make_tensor_value_info(x, TensorProto.FLOAT, None)], constants
@@ -65,10 +89,10 @@ def export(name, folder):
     onnx.save(
         helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9), folder / "model.onnx"
     )
-    for file in ("config.json", "tokenizer.json"):
-        shutil.copy(source / file, folder)
+    shutil.copy(source / "config.json", folder)
+    shutil.copy((download(tokenizer) if tokenizer else source) / "tokenizer.json", folder)
     return folder
 
 
 if __name__ == "__main__":
-    export(sys.argv[1], Path(sys.argv[2]))
+    export(sys.argv[1], Path(sys.argv[2]), *sys.argv[3:])

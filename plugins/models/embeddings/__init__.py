@@ -1,1 +1,1 @@
-"""Models that serve search: `embeddings` and `reranker`, each local or behind an endpoint."""
+"""Small models that write no text: `embeddings` and `reranker`, local or on a server, and `classifier`."""

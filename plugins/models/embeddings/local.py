@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import trio
 
 from hubbub.kernel import Instance
-from hubbub.plugins.models.embeddings.settings import Source
+from hubbub.plugins.models.embeddings.settings import LocalModel, Source
 from hubbub.schemas import EmbeddingError, HubbubError
 
 if TYPE_CHECKING:
@@ -21,9 +21,10 @@ RETRY_SECONDS = 60
 
 
 class Local:
-    def __init__(self, config: Source, instance: Instance, nursery: trio.Nursery) -> None:
+    def __init__(self, config: LocalModel, instance: Instance, nursery: trio.Nursery) -> None:
         if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
-            remedy = 'run `pip install ".[embeddings]"` in the checkout. Or set `base_url`, to use a server.'
+            remedy = 'run `pip install ".[embeddings]"` in the checkout.'
+            remedy += " Or set `base_url`, to use a server." if isinstance(config, Source) else ""
             raise HubbubError(f"A local model for `{instance.name}` needs an extra: {remedy}")
         self._config, self._instance, self._nursery = config, instance, nursery
         self._table = f"[plugins.{instance.name}]"

@@ -15,7 +15,7 @@ import onnxruntime  # type: ignore[import-untyped]
 import tokenizers
 
 from hubbub.plugins.models.common.hub import model_folder
-from hubbub.plugins.models.embeddings.settings import Source
+from hubbub.plugins.models.embeddings.settings import LocalModel
 from hubbub.schemas import InputError
 
 BATCH_TOKENS = 1024  # on a CPU, larger batches only cost memory
@@ -26,7 +26,7 @@ _POOLINGS = {"cls": "pooling_mode_cls_token", "last": "pooling_mode_lasttoken"}
 
 
 class Network:
-    def __init__(self, config: Source, base: Path, table: str) -> None:
+    def __init__(self, config: LocalModel, base: Path, table: str) -> None:
         names = (config.file,) if config.file else _FILES
 
         def missing(folder: Path) -> str:
@@ -42,7 +42,8 @@ class Network:
         options.intra_op_num_threads, options.log_severity_level = config.threads, 4
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        positions = _settings(folder / "config.json").get("max_position_embeddings", 512)
+        self._declared = _settings(folder / "config.json")
+        positions = self._declared.get("max_position_embeddings", 512)
         self._most = min(config.max_tokens, positions - 2)  # RoBERTa's first two are reserved
         tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(max_length=self._most)
@@ -70,6 +71,20 @@ class Network:
             return float(output.item() if output.size == 1 else output[1] - output[0])
 
         return self._run([(self._cut(query), self._cut(text)) for text in texts], logit)
+
+    def classify(self, texts: Sequence[str]) -> list[dict[str, float]]:
+        """The probability of each label. A model that may give several labels at once rates each by itself."""
+        names = self._declared.get("id2label", {})
+        several = self._declared.get("problem_type") == "multi_label_classification"
+
+        def probabilities(logits: Any, _: int) -> dict[str, float]:
+            if logits.ndim != 1 or (names and len(names) != len(logits)):
+                raise ValueError("it gives no score for each label, so it is no sequence classifier")
+            odds = np.exp(logits - logits.max())
+            shares = (1 + np.tanh(logits / 2)) / 2 if several or len(logits) == 1 else odds / odds.sum()
+            return {names.get(str(at), f"LABEL_{at}"): float(share) for at, share in enumerate(shares)}
+
+        return self._run([*map(self._cut, texts)], probabilities)
 
     def _cut(self, text: str) -> str:
         return text[: self._most * MOST_CHARACTERS]

@@ -1,4 +1,4 @@
-"""The settings of `embeddings` and `reranker`."""
+"""The settings of `embeddings`, `reranker` and `classifier`."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -13,15 +13,20 @@ def _base(url: str) -> str:
     return re.sub(r"/(embeddings|rerank)(?=$|\?)", "", clean_url(url))
 
 
-class Source(Settings):
-    model: str
-    base_url: Annotated[str, AfterValidator(_base)] | None = None
-    api_key: Annotated[SecretStr, AfterValidator(clean_key)] | None = None
-    timeout_seconds: PositiveFloat = 60
+class LocalModel(Settings):
+    model: str = Field(min_length=1)
     batch_size: PositiveInt = 32
     file: str | None = None
     max_tokens: int = Field(256, ge=16)
     threads: PositiveInt = 2
+
+
+class Source(LocalModel):
+    """A local model, or one on a server."""
+
+    base_url: Annotated[str, AfterValidator(_base)] | None = None
+    api_key: Annotated[SecretStr, AfterValidator(clean_key)] | None = None
+    timeout_seconds: PositiveFloat = 60
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

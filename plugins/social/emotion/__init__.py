@@ -1,0 +1,1 @@
+"""What messages seem to feel, and each sender's mood over time."""
