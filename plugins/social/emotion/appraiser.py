@@ -15,8 +15,8 @@ from hubbub.plugins.social.emotion.settings import Config
 from hubbub.plugins.social.emotion.weights import PROBE, Head, head, head_for
 from hubbub.schemas import Appraiser, Classifier, Embedder, Emotion, Vector, language_of
 
-# Both were fitted on news and fiction. The lexicon keeps a share, as it alone knows emoji and slang.
-WORDS_SHARE, VECTOR_SHARE = 0.7, 0.55
+# The heads were fitted on news and fiction, so the lexicon keeps a share of its own for the sake of chat.
+WORDS_SHARE, VECTOR_SHARE = 0.85, 0.65
 QUESTION_SHARE = 0.4
 ENGLISH = 0.8  # the share of a text's letters that must be Latin for an English embedding model
 

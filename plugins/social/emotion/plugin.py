@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from hubbub import kernel
 from hubbub.kernel import Agent, Manifest, hookimpl, prompt_section, task
 from hubbub.plugins.social.emotion.appraiser import Appraisers
-from hubbub.plugins.social.emotion.moods import Tracker, open_namespace
+from hubbub.plugins.social.emotion.moods import Tracker
+from hubbub.plugins.social.emotion.records import open_records
 from hubbub.plugins.social.emotion.settings import Config
 from hubbub.plugins.social.emotion.wording import tone
 from hubbub.schemas import MESSAGE, Inclination, Message, Mood, Turn
@@ -61,7 +62,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services(config: Config) -> list[object]:
-    return [Appraisers, open_namespace, Tracker, *[Empathy] * bool(config.empathy)]
+    return [Appraisers, open_records, Tracker, *[Empathy] * bool(config.empathy)]
 
 
 @hookimpl

@@ -15,6 +15,6 @@ class Config(Settings):
     max_waiting: PositiveInt = 1000
     patience_seconds: PositiveFloat = 10
     use_embeddings: bool = True
-    classifier_weight: float = Field(0.7, gt=0, le=1)
+    classifier_weight: float = Field(0.5, gt=0, le=1)
     classifier_languages: tuple[Language, ...] = ()
     classifier_labels: dict[str, Label] = Field(default_factory=dict)

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from hubbub.plugins.social.emotion.labels import LEAST_VALENCE, PLACES, point_of
-from hubbub.schemas import Mood, Phrase
+from hubbub.schemas import Mood, Phrase, Scope
 
 MAX_NAME = 40
 LASTING_MESSAGES = 10
@@ -30,11 +30,11 @@ def tone(people: Iterable[tuple[str, Mood]]) -> str | None:
     return "\n".join([_templates()["heading"], *lines]) if lines else None
 
 
-def disclosure(moods: Mapping[str, Mood]) -> Phrase | None:
-    """`moods` are by group chat, and "" is for private ones."""
+def disclosure(moods: Mapping[Scope, Mood]) -> Phrase | None:
     en, zh = [], []
-    for chat, mood in moods.items():
-        place, labels = _IN_CHAT.format(chat=chat) if chat else _IN_PRIVATE, (mood.short.labels, mood.long.labels)
+    for scope, mood in moods.items():
+        place = _IN_CHAT.format(chat=scope.id) if scope.kind == "chat" else _IN_PRIVATE
+        labels = mood.short.labels, mood.long.labels
         short, long = (" and ".join(each) for each in labels)
         en.append(_KEPT.en.format(place=place.en, count=mood.messages, short=short, long=long))
         short, long = ("、".join(_CHINESE[label] for label in each) for each in labels)

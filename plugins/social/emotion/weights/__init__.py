@@ -11,7 +11,7 @@ import msgspec
 from hubbub.plugins.social.emotion.labels import Point
 
 UNIT = 1000  # weights are stored as whole thousandths
-GAIN = 1.3  # EmoBank's ratings are means, which seldom stray more than 1 from the middle
+GAIN = 1.1  # EmoBank's ratings are means, which seldom stray more than 1 from the middle
 EMBEDDERS = ("all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2")
 PROBE = "What a day: the train was late, but dinner with old friends made up for it."
 SAME_MODEL = 0.95  # as a cosine, which leaves room for a quantised copy
