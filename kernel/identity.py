@@ -1,7 +1,7 @@
 """Who a plugin is, and which agent it works for. Both are needs, like any service."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -33,7 +33,7 @@ class Agent:
     id: str
     """Keys stored data and bus subjects. It is the name, unless the config pins it."""
     names: tuple[str, ...]
-    """What people call it in a chat."""
+    """What people call it in a chat. Read it anew each time: see `answer_to`."""
     instructions: str
     command_prefix: str
     language: Language | Literal["auto"] = "auto"
@@ -43,6 +43,10 @@ class Agent:
     """The ids of its plugin instances."""
     members: Mapping[str, frozenset[str]]
     """Who has each role, `owner` among them."""
+
+    def answer_to(self, names: Iterable[str]) -> None:
+        """Change its names, as a character does. They are the one thing that may change while it runs."""
+        object.__setattr__(self, "names", tuple(dict.fromkeys(names)) or (self.name,))
 
     def roles_of(self, message: Message) -> frozenset[str]:
         """The roles of a message's sender, by authenticated id and platform roles alone."""

@@ -13,7 +13,7 @@ from hubbub.kernel.config import Config
 from hubbub.kernel.extensions import Extensions
 from hubbub.kernel.faults import Faults
 from hubbub.kernel.graph import Graph
-from hubbub.kernel.hooks import Middleware, Stage
+from hubbub.kernel.hooks import Middleware, PromptSection, Stage
 from hubbub.kernel.identity import Instance
 from hubbub.kernel.needs import Need
 from hubbub.kernel.resolver import Resolver
@@ -50,6 +50,7 @@ class Isolation:
         instance: str | None = None,
         instead: Mapping[type, Sequence[object]] | None = None,
         middleware: _Layers = (),
+        sections: bool = False,
     ) -> AsyncIterator[list[Any]]:
         """Start a second copy of an agent's services, or its `Extensions`, and give them in that order.
 
@@ -57,6 +58,7 @@ class Isolation:
             instance: Take them from this instance of the config, which the agent need not list.
             instead: What each need of these types gets; the real providers do not start.
             middleware: The seams and stages whose middleware runs.
+            sections: Start what the prompt sections use, too.
         """
         config = replace(self._config, faults=Faults(str(self._config.file or "the defaults")))
         composition, folder = self._composition, config.folder
@@ -65,7 +67,8 @@ class Isolation:
         graph = Graph(composition, Node("bus", lambda _: open_bus(None, folder, folder)))
         extensions = {name: Extensions(made) for name, made in composition.agents.items()}
         beside, stand_ins = partial(self._make_instance, serving=False), {Isolation: [self], **(instead or {})}
-        wiring = _BareWiring(Substituting(graph, config.faults, self._clock, extensions, beside, stand_ins), middleware)
+        resolver = Substituting(graph, config.faults, self._clock, extensions, beside, stand_ins)
+        wiring = _BareWiring(resolver, middleware, sections)
         wiring.wire()
         config.faults.check()
         graph.tasks, graph.extension_needs = {}, wiring.used
@@ -80,15 +83,21 @@ def _provider(graph: Graph, kind: type, agent: str, instance: str | None) -> Nod
 
 
 class _BareWiring(Wiring):
-    """Tools and prompt sections are there to be looked at: the services that they use do not start."""
+    """Tools, and mostly prompt sections, are there to be looked at: the services that they use do not start."""
 
-    def __init__(self, resolver: Resolver, layers: _Layers) -> None:
+    def __init__(self, resolver: Resolver, layers: _Layers, sections: bool) -> None:
         super().__init__(resolver)
-        self._layers = layers
+        self._layers, self._sections = layers, sections
         self.used: dict[str, list[Node]] = {}
 
     def _verify(self, member: Member) -> None:
         """The config passed as it was written, and an added instance runs apart from the rest."""
+
+    def _add_named(self, noun: str, kind: type[Any], member: Member, item: object) -> None:
+        super()._add_named(noun, kind, member, item)
+        if self._sections and isinstance(item, PromptSection):
+            for agent in self._graph.agents_of(member):
+                self.used.setdefault(agent, []).extend(self._bind(member, item.function, 1)[1].of_type(Node))
 
     def _add_middleware(self, member: Member, item: object) -> None:
         if isinstance(item, Middleware) and (item.seam, item.stage) in self._layers:

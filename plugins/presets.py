@@ -11,6 +11,7 @@ _BY_NAME = (
     "brain",
     "thinking_modes",
     "token_budget",
+    "prompts",
     "tool_protocol",
     "sandbox",
     "spending",

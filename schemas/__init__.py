@@ -25,8 +25,11 @@ from hubbub.schemas.conversation import (
     Addressee,
     Bundler,
     Cut,
+    Etiquette,
     Fate,
     Inbox,
+    Initiative,
+    Initiatives,
     Lane,
     Merger,
     MessageSettled,
@@ -39,6 +42,7 @@ from hubbub.schemas.conversation import (
 from hubbub.schemas.emotion import Appraiser, Classifier, Emotion, Mood, Moods
 from hubbub.schemas.errors import Denied, HubbubError, InputError
 from hubbub.schemas.events import Clock, Event, Value, new_id
+from hubbub.schemas.hours import checked_span, span_at
 from hubbub.schemas.index import (
     Embedder,
     EmbeddingError,
@@ -75,7 +79,7 @@ from hubbub.schemas.model import (
     Usage,
 )
 from hubbub.schemas.phrases import Language, Phrase, language_of
-from hubbub.schemas.prompt import Block, Budget, Prompt, Round, escaped
+from hubbub.schemas.prompt import Block, Budget, Prompt, Round, escaped, safe_name
 from hubbub.schemas.scopes import OPERATOR, Audience, Disclosing, Erasable, Provenance, Scope
 from hubbub.schemas.seams import MESSAGE, MODEL_CALL, SEND, TOOL_CALL, TURN, ModelCall, Seam
 from hubbub.schemas.segments import (
@@ -123,6 +127,7 @@ from hubbub.schemas.turns import (
     Turns,
     TurnState,
 )
+from hubbub.schemas.wording import Character, Example, Lore, Occasion, Persona, Prompts, Tutor, Variable, Wording
 
 __all__ = [
     "ABSENT",
@@ -153,6 +158,7 @@ __all__ = [
     "BusTimeout",
     "BusUnavailable",
     "Capabilities",
+    "Character",
     "Chat",
     "Classifier",
     "Clock",
@@ -171,7 +177,9 @@ __all__ = [
     "Entry",
     "Equipment",
     "Erasable",
+    "Etiquette",
     "Event",
+    "Example",
     "Exchange",
     "Fact",
     "Fate",
@@ -186,6 +194,8 @@ __all__ = [
     "IndexUnavailable",
     "Inference",
     "Ingested",
+    "Initiative",
+    "Initiatives",
     "InputError",
     "Jail",
     "JailResult",
@@ -199,6 +209,7 @@ __all__ = [
     "Link",
     "Log",
     "LogLine",
+    "Lore",
     "MalformedOutput",
     "Memory",
     "Mention",
@@ -217,6 +228,7 @@ __all__ = [
     "Mood",
     "Moods",
     "Namespace",
+    "Occasion",
     "OnDraft",
     "Origin",
     "Outbox",
@@ -226,12 +238,14 @@ __all__ = [
     "PartSent",
     "Passage",
     "Perception",
+    "Persona",
     "PhaseChanged",
     "Phrase",
     "Plan",
     "PlanStep",
     "Prices",
     "Prompt",
+    "Prompts",
     "Provenance",
     "Quote",
     "Reach",
@@ -286,14 +300,18 @@ __all__ = [
     "TurnRecord",
     "TurnState",
     "Turns",
+    "Tutor",
     "Unknown",
     "Usage",
     "Value",
+    "Variable",
     "Vector",
     "Verdict",
     "Video",
     "Where",
+    "Wording",
     "Write",
+    "checked_span",
     "decode",
     "encode",
     "escaped",
@@ -301,5 +319,7 @@ __all__ = [
     "new_id",
     "plain_text",
     "read_chat_log",
+    "safe_name",
+    "span_at",
     "well_formed",
 ]

@@ -6,7 +6,7 @@ from hubbub.schemas.events import Value
 from hubbub.schemas.scopes import Audience, Provenance, Scope
 from hubbub.schemas.segments import Segment, plain_text
 
-Origin = Literal["message", "schedule", "task"]
+Origin = Literal["message", "schedule", "task", "proactive"]
 
 
 class Chat(Value, frozen=True, kw_only=True):
@@ -59,6 +59,8 @@ class Message(Value, frozen=True, kw_only=True):
     """No fragment will follow, so it is a bundle by itself."""
     unattended: bool = False
     """Nobody is there to answer a question or give an approval."""
+    outage_seconds: float | None = None
+    """In place of the model's own. The chat then gets no notice of a failure: that is the submitter's to give."""
     output_schema: dict[str, Any] | None = None
     """A JSON Schema that the answer must fit."""
     agent: str = ""

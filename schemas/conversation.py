@@ -171,6 +171,29 @@ class ReplyPolicy(Protocol):
         """
 
 
+class Etiquette(Protocol):
+    """The reply policy's rules, for work that does not pass through it."""
+
+    async def is_blocked(self, message: Message) -> bool:
+        """Whether an owner has blocked its sender."""
+
+    def quiet_hours(self, chat: Chat) -> Sequence[str]:
+        """For `span_at`."""
+
+
+class Initiative(Value, frozen=True, kw_only=True):
+    """An attempt to speak first. If its verdict allows a turn, the inbox has a fate under its id."""
+
+    id: str
+    time: float
+    verdict: Verdict
+
+
+class Initiatives(Protocol):
+    async def recent(self, chat: Chat) -> Sequence[Initiative]:
+        """One agent's, oldest first."""
+
+
 class Outbox(Protocol):
     def stage(self, batch: Batch, part: Part) -> None:
         """Send a part once the batch commits, after the chat's earlier parts."""

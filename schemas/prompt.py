@@ -8,11 +8,18 @@ from hubbub.schemas.model import ModelMessage, ModelProfile, ModelRequest, ToolS
 from hubbub.schemas.turn import Context, Turn
 
 _FENCE = re.compile(r"<(?=\s*+/?\s*+context\b)", re.IGNORECASE)
+_NOT_IN_A_NAME = re.compile(r"[\s\[\]()<>{}:：（）【】\x00-\x1f\u200b-\u200f\u202a-\u202e\u2066-\u2069]+")
+_MAX_NAME = 40
 
 
 def escaped(text: str) -> str:
     """Text that can neither open nor close a fence."""
     return _FENCE.sub("&lt;", text)
+
+
+def safe_name(name: str) -> str:
+    """A name that someone chose, short and on one line, which cannot pass for a label or a tag."""
+    return _NOT_IN_A_NAME.sub(" ", name[: 4 * _MAX_NAME]).strip()[:_MAX_NAME]
 
 
 class Block(Value, frozen=True):

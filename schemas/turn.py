@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Literal, Protocol, TypeVar
 
+from hubbub.schemas.adapter import Capabilities
 from hubbub.schemas.batch import Batch
 from hubbub.schemas.chat import Chat, Message, Sender
 from hubbub.schemas.errors import HubbubError
@@ -107,6 +108,10 @@ class Turn(Protocol):
     @property
     def streams(self) -> bool:
         """Whether anyone sees its drafts."""
+
+    @property
+    def capabilities(self) -> Capabilities | None:
+        """Those of its chat's adapter. None in a replay."""
 
     @property
     def roles(self) -> frozenset[str]:

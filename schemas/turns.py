@@ -9,9 +9,10 @@ from hubbub.schemas.batch import Batch
 from hubbub.schemas.chat import Chat, Message, Origin
 from hubbub.schemas.conversation import Verdict
 from hubbub.schemas.events import Event, Value
-from hubbub.schemas.model import ModelProfile, ToolSpec, Usage
+from hubbub.schemas.model import ModelProfile, ModelRequest, ToolSpec, Usage
 from hubbub.schemas.phrases import Language
 from hubbub.schemas.turn import Context, Conversations, Outcome
+from hubbub.schemas.wording import Prompts
 
 TurnState = Literal["bundling", "deciding", "running", "using_tools", "suspended", "finalising", "ended", "cancelled"]
 
@@ -108,7 +109,7 @@ class Turns(Protocol):
     """One agent's turns."""
 
     def submit(self, batch: Batch, message: Message) -> None:
-        """Queue work in its sender's lane. With the origin `schedule` or `task`, it always gets a turn."""
+        """Queue work in its sender's lane. With any origin but `message`, it always gets a turn."""
 
     async def wake(self, key: str, value: object, batch: Batch | None = None) -> bool:
         """Resume the turn that waits on `key`, and commit `batch` with that. False if none waits."""
@@ -156,6 +157,8 @@ class TaskResult(msgspec.Struct, frozen=True, kw_only=True):
     error: str | None = None
     cost: float = 0.0
     """By each model's `prices` at the time."""
+    prompt_version: str | None = None
+    """None if the agent had no template and no character."""
 
 
 class Difference(msgspec.Struct, frozen=True, kw_only=True):
@@ -196,5 +199,11 @@ class Journal(Protocol):
 
     async def result(self, turn_id: str) -> TaskResult | None: ...
 
-    async def replay(self, turn_id: str, *, model: str | None = None) -> Replay | None:
-        """Run a turn again with no effects. With `model`, an instance of the config, its model steps are asked anew."""
+    async def replay(self, turn_id: str, *, model: str | None = None, prompts: Prompts | None = None) -> Replay | None:
+        """Run a turn again with no effects. With `model`, an instance of the config, its model steps are asked anew.
+
+        With `prompts` they are too, and those take the place of the recorded wording.
+        """
+
+    async def preview(self, turn: str | Message, *, prompts: Prompts | None = None) -> ModelRequest | None:
+        """The first request of a stored turn, or of the turn that a message would get. No model is asked."""

@@ -16,6 +16,7 @@ from hubbub.contrib.library.events import (
 )
 from hubbub.contrib.library.knowledge import Knowledge
 from hubbub.contrib.library.memory import Memory
+from hubbub.contrib.library.prompts import Prompts
 from hubbub.contrib.library.stream import Stream
 from hubbub.kernel import tool
 
@@ -29,6 +30,7 @@ __all__ = [
     "Memory",
     "Notice",
     "Phase",
+    "Prompts",
     "Result",
     "Stream",
     "StreamEvent",

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
 import trio
@@ -37,6 +38,8 @@ class Standalone:
 
     _plugin: str
     _services: Sequence[type]
+    _settings: Mapping[str, object] = MappingProxyType({})
+    """For the plugin's table."""
 
     def __init__(
         self,
@@ -58,6 +61,8 @@ class Standalone:
             if embeddings is not None:
                 place = os.path.abspath(embeddings) if os.path.isdir(embeddings) else os.fspath(embeddings)
                 tables.setdefault("plugins", {}).setdefault("embeddings", {})["model"] = _literal(place)
+            if self._settings:
+                tables.setdefault("plugins", {}).setdefault(self._plugin, {}).update(_literal(self._settings))
             if not tables.get("agents"):  # under the name that a standard agent has, which then finds this data
                 tables.setdefault("plugins", {}).setdefault("store", {"use": "sqlite", "in_memory": not placed(tables)})
                 tables["agents"] = {name or "assistant": {"plugins": [*tables["plugins"]]}}
@@ -184,5 +189,9 @@ def _closed() -> HubbubError:
     return HubbubError("this is closed. Make another.")
 
 
-def _literal(text: str) -> str:
-    return text.replace("${", "$${")
+def _literal(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _literal(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_literal, value)]
+    return value.replace("${", "$${") if isinstance(value, str) else value

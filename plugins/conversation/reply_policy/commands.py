@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 def why(options: Options, message: str | None, chat: str | None, last: int) -> None:
     """Say why the newest messages, or the one with the id MESSAGE, got a reply or none."""
     from hubbub.plugins.conversation.reply_policy.report import Report
-    from hubbub.schemas import Inbox
+    from hubbub.plugins.conversation.reply_policy.why import Inquiry
 
     app = options.load()
 
     async def show() -> None:
-        async with app.running(Inbox):
-            report = await Report.on(await app.get(Inbox), next(iter(app.agents.values())), chat)
+        async with app.running(Inquiry):
+            report = await Report.on(await app.get(Inquiry), chat)
             if message == "-":
                 for message_id in filter(None, map(str.strip, sys.stdin)):
                     for row in await report.of(message_id):

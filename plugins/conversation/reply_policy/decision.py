@@ -1,7 +1,7 @@
 """The reply policy as one pure function, which the plugin and `hubbub simulate` share."""
 
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from typing import Literal
 
 from msgspec import Struct
@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from hubbub.plugins.conversation.reply_policy import loops
 from hubbub.plugins.conversation.reply_policy.features import Scene
 from hubbub.plugins.conversation.reply_policy.records import Grant, Pace
-from hubbub.plugins.conversation.reply_policy.settings import Rules, minutes_of
-from hubbub.schemas import Verdict
+from hubbub.plugins.conversation.reply_policy.settings import Rules
+from hubbub.schemas import Verdict, span_at
 
 AFTERTHOUGHT_SECONDS = 20
 Question = Literal["meant", "join"]
@@ -60,7 +60,7 @@ class Ruling(Struct, frozen=True):
 def decide(rules: Rules, seen: Situation) -> Ruling:
     if seen.blocked and not seen.owner:
         return _refusal("blocked")
-    quiet = _quiet_span(rules, seen)
+    quiet = span_at(rules.quiet_hours, seen.now, seen.zone) if rules.quiet_hours and seen.zone else ""
     if seen.call:
         if quiet and rules.quiet_when_called and not seen.owner:
             return _refusal("quiet_hours", quiet)
@@ -168,18 +168,6 @@ def _within_limits(
         return replace(refusal, pace=replace(pace, run=run))
     grant = Grant(time=now, sender=seen.sender, kind=kind, message_id=seen.message_id)
     return Ruling(verdict, Pace(replies=(*replies, now), run=run), grant)
-
-
-def _quiet_span(rules: Rules, seen: Situation) -> str:
-    if not rules.quiet_hours or not seen.zone:
-        return ""
-    local = datetime.fromtimestamp(seen.now, seen.zone)
-    minute = local.hour * 60 + local.minute
-    for span in rules.quiet_hours:
-        start, end = minutes_of(span)
-        if start <= minute < end if start < end else not end <= minute < start:
-            return span
-    return ""
 
 
 def _left(seen: Situation, grants: Sequence[Grant], seconds: float) -> float:

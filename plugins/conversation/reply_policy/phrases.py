@@ -18,6 +18,8 @@ UNBLOCKED = Phrase("Unblocked {user}.", "已解除对 {user} 的屏蔽。")
 NOT_BLOCKED = Phrase("{user} was not blocked.", "{user} 没有被屏蔽。")
 
 NO_MESSAGE = Phrase("I find no such message in this chat.", "我在这个聊天里找不到这条消息。")
+SPOKE_FIRST = Phrase("Spoke first", "主动发言")
+LAST_ATTEMPT = Phrase("My last attempt to speak first. {story}", "我上一次尝试主动发言。{story}")
 UNDER_WAY = Phrase("That message is still being worked on.", "这条消息还在处理中。")
 NO_RECORD = Phrase("I have no record of a decision on that message.", "我没有关于这条消息的处理记录。")
 SCORE = Phrase("score {figures}", "得分 {figures}")
@@ -68,6 +70,13 @@ REASONS = {
     "awaited": Phrase("it was the answer to my question", "它是对我的提问的回答"),
     "schedule": Phrase("it was scheduled work", "这是定时任务"),
     "task": Phrase("it was a task", "这是一项任务"),
+    "proactive": Phrase("I felt like speaking first", "我想主动说点什么"),
+    "proactive_quiet": Phrase(
+        "I felt like speaking first, but it was my quiet hours", "我想主动发言，但当时是免打扰时段"
+    ),
+    "proactive_cap": Phrase("I felt like speaking first, but had reached my limit", "我想主动发言，但次数已达上限"),
+    "moment_passed": Phrase("the moment had passed", "时机已经过了"),
+    "unscheduled": Phrase("its schedule had been deleted", "对应的定时任务已被删除"),
     "stopped": Phrase("its sender stopped it", "发送者叫停了它"),
     "max_replans": Phrase("none of my plans got all the way", "我的几个方案都没能完成"),
     "max_consecutive_failures": Phrase("my tools failed several times in a row", "工具连续失败了几次"),

@@ -1,7 +1,8 @@
 """The `reply_policy` plugin, and its chat commands."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 from hubbub.kernel import Instance, Manifest, command, hookimpl
 from hubbub.kernel import middleware as wraps
@@ -10,7 +11,7 @@ from hubbub.plugins.conversation.reply_policy.policy import Policy
 from hubbub.plugins.conversation.reply_policy.records import NAMESPACE
 from hubbub.plugins.conversation.reply_policy.settings import Config, Rulebook
 from hubbub.plugins.conversation.reply_policy.why import Inquiry
-from hubbub.schemas import MESSAGE, CommandCall, Denied, Message, Phrase, ReplyPolicy, Store
+from hubbub.schemas import MESSAGE, Chat, CommandCall, Denied, Etiquette, Message, Phrase, ReplyPolicy, Store
 
 
 @asynccontextmanager
@@ -20,6 +21,18 @@ async def open_policy(policy: Policy, config: Config, instance: Instance, store:
             instance.log.warning("settings for a chat on an adapter that the agent lacks", extra={"chat": chat})
     await store.open(NAMESPACE)
     yield policy
+
+
+@dataclass(frozen=True)
+class HouseRules(Etiquette):
+    rulebook: Rulebook
+    blocks: Blocks
+
+    async def is_blocked(self, message: Message) -> bool:
+        return await self.blocks.holds(message)
+
+    def quiet_hours(self, chat: Chat) -> Sequence[str]:
+        return self.rulebook.of(chat.scope.id).quiet_hours
 
 
 @wraps(MESSAGE, "transform")
@@ -61,7 +74,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [Rulebook, Policy, Blocks, Inquiry, open_policy]
+    return [Rulebook, Policy, Blocks, HouseRules, Inquiry, open_policy]
 
 
 @hookimpl

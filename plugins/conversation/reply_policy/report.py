@@ -8,11 +8,12 @@ from typing import Self
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hubbub.kernel import Agent
 from hubbub.plugins.conversation.reply_policy import phrases
-from hubbub.plugins.conversation.reply_policy.why import LOOK_BACK, explain
-from hubbub.schemas import OPERATOR, Chat, Fate, Inbox, InputError, Language, Message, Verdict
+from hubbub.plugins.conversation.reply_policy.why import LOOK_BACK, Inquiry, explain
+from hubbub.schemas import OPERATOR, Chat, Fate, Inbox, Initiative, InputError, Language, Message, Verdict
 
 WIDTH = 100
 
@@ -47,14 +48,16 @@ class Row(Struct, frozen=True, kw_only=True):
 class Report:
     inbox: Inbox
     agent: Agent
+    inquiry: Inquiry
     chats: Sequence[Chat]
 
     @classmethod
-    async def on(cls, inbox: Inbox, agent: Agent, chat: str | None) -> Self:
+    async def on(cls, inquiry: Inquiry, chat: str | None) -> Self:
+        inbox, agent = inquiry.inbox, inquiry.agent
         chats = [one for one in await inbox.chats() if one.adapter in (*agent.plugins, "console")]
         if chat and not (chats := [one for one in chats if chat in (one.scope.id, one.id)]):
             raise InputError(f"nothing was said in the chat {chat}. `hubbub why` shows the newest messages' chats.")
-        return cls(inbox, agent, chats)
+        return cls(inbox, agent, inquiry, chats)
 
     async def newest(self, count: int) -> list[Row]:
         newest: list[Message] = []
@@ -65,12 +68,19 @@ class Report:
                     break
                 said = [*older, *said]
             newest = heapq.nlargest(count, [*newest, *(people if said else ())], key=lambda m: m.position)
-        return [self._row(m.chat, m.id, m, await self._fate(m.chat, m.id)) for m in reversed(newest)]
+        rows = [(m.received, self._row(m.chat, m.id, m, await self._fate(m.chat, m.id))) for m in reversed(newest)]
+        for chat in self.chats:
+            for attempt in (await self.inquiry.attempts(chat))[-count:]:
+                place = next((n for n, (time, _) in enumerate(rows) if time > attempt.time), len(rows))
+                rows.insert(place, (attempt.time, await self._attempt_row(chat, attempt)))
+        return [row for _, row in rows[-count:]]
 
     async def of(self, message_id: str) -> list[Row]:
         """Ids are a platform's own, so several chats may have this one."""
         rows = {}
         for chat in self.chats:
+            if attempt := next((one for one in await self.inquiry.attempts(chat) if one.id == message_id), None):
+                return [await self._attempt_row(chat, attempt)]
             message = next((m for m in await self._said(chat, None, LOOK_BACK) if m.id == message_id), None)
             fate = await self._fate(chat, message_id)
             if (message and not message.agent) or (fate and chat.scope not in rows):
@@ -85,14 +95,20 @@ class Report:
     async def _fate(self, chat: Chat, message_id: str) -> Fate | None:
         return await self.inbox.fate(self.agent.id, chat, message_id)
 
+    async def _attempt_row(self, chat: Chat, attempt: Initiative) -> Row:
+        row = self._row(chat, attempt.id, None, await self.inquiry.fate_of(chat, attempt))
+        return replace(row, time=self._local(attempt.time))
+
+    def _local(self, time: float) -> str:
+        return datetime.fromtimestamp(time, ZoneInfo(self.agent.timezone)).isoformat(timespec="seconds")
+
     def _row(self, chat: Chat, message_id: str, message: Message | None, fate: Fate | None) -> Row:
         language: Language = "en" if self.agent.language == "auto" else self.agent.language
-        time = message and datetime.fromtimestamp(message.received, ZoneInfo(self.agent.timezone))
         return Row(
             id=message_id,
             chat=chat.scope.id,
             thread=message.chat.thread if message else "",
-            time=time.isoformat(timespec="seconds") if time else None,
+            time=self._local(message.received) if message else None,
             sender=message.user if message else None,
             text=message.text if message else None,
             status=fate.status if fate else "pending",

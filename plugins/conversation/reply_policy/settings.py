@@ -8,23 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from hubbub.kernel import Agent, Settings
-
-_CLOCK = r"\s*([01]?\d|2[0-3]|24(?=:00)):([0-5]\d)\s*"
-
-
-def minutes_of(span: str) -> tuple[int, int]:
-    """The start and the end of a span of the day, in minutes from midnight."""
-    if not (found := re.fullmatch(f"{_CLOCK}[-–~]{_CLOCK}", span)):
-        raise ValueError(f'{span!r} is no span of the day, such as "23:00-07:00"')
-    start, end = int(found[1]) * 60 + int(found[2]), int(found[3]) * 60 + int(found[4])
-    if start == end:
-        raise ValueError(f'{span!r} is empty. The whole day is "00:00-24:00"')
-    return start, end
-
-
-def _span(span: str) -> str:
-    minutes_of(span)
-    return span
+from hubbub.schemas import checked_span
 
 
 def _chat(name: str) -> str:
@@ -55,7 +39,7 @@ class Rules(Settings):
     chat_cooldown_seconds: NonNegativeFloat = 10
     join_ask_seconds: NonNegativeFloat = 60
     join_cooldown_seconds: NonNegativeFloat = 600
-    quiet_hours: tuple[Annotated[str, AfterValidator(_span)], ...] = ()
+    quiet_hours: tuple[Annotated[str, AfterValidator(checked_span)], ...] = ()
     quiet_when_called: bool = False
 
     loop_replies: PositiveInt = 23

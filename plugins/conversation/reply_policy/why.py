@@ -3,10 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from hubbub.kernel import Agent
 from hubbub.plugins.conversation.common import DAY
 from hubbub.plugins.conversation.reply_policy import phrases
-from hubbub.schemas import Clock, CommandCall, Fate, Inbox, Language, Mention, Message, Quote, Verdict
+from hubbub.schemas import (
+    Chat,
+    Clock,
+    CommandCall,
+    Fate,
+    Inbox,
+    Initiative,
+    Initiatives,
+    Language,
+    Mention,
+    Message,
+    Quote,
+    Verdict,
+)
 
 LOOK_BACK = 200
 
@@ -16,7 +31,9 @@ def explain(fate: Fate, language: Language) -> str:
     causes = [_of_verdict(fate.verdict, language)] if fate.verdict else []
     if not fate.verdict or fate.reason not in (fate.verdict.reason, "completed", ""):
         causes.append(_in_words(fate.reason, language))
-    outcome, joined = phrases.OUTCOMES[fate.status].to(language), phrases.THEN.to(language).join(causes)
+    unasked = fate.status == "answered" and fate.verdict and fate.verdict.reason == "proactive"
+    outcome = (phrases.SPOKE_FIRST if unasked else phrases.OUTCOMES[fate.status]).to(language)
+    joined = phrases.THEN.to(language).join(causes)
     return phrases.BECAUSE.format(outcome=outcome, causes=joined.rstrip(".。")).to(language)
 
 
@@ -42,16 +59,45 @@ class Inquiry:
     agent: Agent
     agents: Sequence[Agent]
     inbox: Inbox
+    initiatives: Initiatives | None
     clock: Clock
 
+    async def attempts(self, chat: Chat) -> Sequence[Initiative]:
+        return await self.initiatives.recent(chat) if self.initiatives and not chat.thread else ()
+
+    async def fate_of(self, chat: Chat, attempt: Initiative) -> Fate | None:
+        if not attempt.verdict.reply:
+            return Fate(status="silent", reason=attempt.verdict.reason, verdict=attempt.verdict)
+        fate = await self.inbox.fate(self.agent.id, chat, attempt.id)
+        return replace(fate, verdict=attempt.verdict) if fate else None
+
+    async def _story(self, chat: Chat, attempt: Initiative, language: Language) -> str:
+        fate = await self.fate_of(chat, attempt)
+        return explain(fate, language) if fate else phrases.UNDER_WAY.to(language)
+
     async def answer(self, call: CommandCall) -> str:
-        asking, language = call.message, call.language
+        """An attempt to speak first is told too, if nobody has written since."""
+        asking = call.message
         earlier = await self.inbox.recent(asking.chat, asking.audience(self.agent.id), asking.position, LOOK_BACK)
+        lines, attempts = [await self._of_a_message(call, earlier)], await self.attempts(asking.chat)
+        if attempts and not call.arguments and not any(isinstance(segment, Quote) for segment in asking.segments):
+            talk = (m for m in earlier if not m.agent and not m.text.lstrip().startswith(self.agent.command_prefix))
+            if all(message.received < attempts[-1].time for message in talk):
+                story = await self._story(asking.chat, attempts[-1], call.language)
+                lines.append(phrases.LAST_ATTEMPT.format(story=story).to(call.language))
+        return "\n".join(lines)
+
+    async def _of_a_message(self, call: CommandCall, earlier: Sequence[Message]) -> str:
+        asking, language = call.message, call.language
         quote = next((segment.message_id for segment in asking.segments if isinstance(segment, Quote)), "")
         if wanted := quote or call.arguments:
             message = next((message for message in earlier if message.id == wanted), None)
             if not message:  # it is older, or was recalled or denied
                 return await self._fates(asking, wanted, language) or phrases.NO_MESSAGE.to(language)
+            if message.agent == self.agent.id and not message.addressees and not message.notice:
+                tried = [a for a in await self.attempts(asking.chat) if a.verdict.reply and a.time <= message.received]
+                if tried:
+                    return await self._story(asking.chat, tried[-1], language)
             if message.agent:
                 before = [other for other in earlier if other.position < message.position]
                 message = await self._last(before, message.addressees, commands=True)

@@ -108,7 +108,8 @@ class Shaper:
         # Not on a draft, since its edits could not tell whether to keep the mention.
         for_a_quote = crowded and self.capabilities.mentions and not part.draft and not self._quote(part, crowded)
         several = len({one.sender_id for one in part.addressees}) > 1
-        wanted = not part.chat.private and (several or for_a_quote or self.config.mention == "always")
+        deferred = any(not one.message_id for one in part.addressees)  # they have long since looked away
+        wanted = not part.chat.private and (several or deferred or for_a_quote or self.config.mention == "always")
         mentions = self._mentions(part, wanted=wanted)
         return _joined(_before(mentions, segments)) if mentions and segments else segments
 

@@ -112,7 +112,7 @@ class Desk:
 
 
 def addressees(messages: Sequence[Message]) -> tuple[Addressee, ...]:
-    last = {message.sender.id: message for message in messages}.values()
+    last = {message.sender.id: message for message in messages if message.origin != "proactive"}.values()
     return tuple(
         Addressee(sender_id=m.sender.id, name=m.sender.name, message_id=m.id if m.origin == "message" else "")
         for m in last

@@ -46,7 +46,7 @@ async def _decided(desk: Desk, waiting: Waiting, turn_id: str, *, early: bool) -
 
 async def _verdict(desk: Desk, bundle: Sequence[Message], batch: Batch) -> Verdict:
     if bundle[0].origin != "message":
-        return Verdict(reply=True, reason=bundle[0].origin)
+        return Verdict(reply=True, reason=bundle[0].origin, optional=bundle[0].origin == "proactive")
     try:
         return await desk.needs.policy.decide(bundle, batch)
     except StoreError:

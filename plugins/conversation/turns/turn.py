@@ -56,7 +56,8 @@ class RunningTurn:
         self.optional = bool(record.verdict and record.verdict.optional) and not any(
             calls(message, self._needs.agent.names) for message in self.messages[1:]
         )
-        self.streamed = Draft(self._needs.outbox, self._needs.outbox.capabilities(self.chat))
+        self.capabilities = self._needs.outbox.capabilities(self.chat)
+        self.streamed = Draft(self._needs.outbox, self.capabilities)
         self.streams = self.streamed.wanted and not self.optional and not self.aside
         self.waiting_for: Literal["time", "person"] = "time"
         self.awaited: set[str] = set()
@@ -165,7 +166,8 @@ class RunningTurn:
 
         async def send() -> bool:
             last, now, batch = await needs.store.get(NOTICES, key), needs.clock.now(), self.desk.shift.batch()
-            if self.aside or (last and now - last.value < quiet_seconds):
+            unheard = self.aside or self.messages[-1].origin == "proactive"
+            if unheard or (last and now - last.value < quiet_seconds):
                 return False
             # In a batch of its own, since another lane of the chat may be about to say the same.
             batch.expect(NOTICES, key, last.version if last else ABSENT)

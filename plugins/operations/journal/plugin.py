@@ -1,10 +1,26 @@
 """The `journal` plugin: presents the records that `turns` keeps, and runs them again."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from hubbub.kernel import Agent, Isolation, hookimpl
 from hubbub.plugins.operations.journal.summary import summary
-from hubbub.schemas import Clock, Journal, Replay, Store, TaskResult, TurnArchive
+from hubbub.schemas import (
+    Clock,
+    Journal,
+    Message,
+    ModelRequest,
+    Prompts,
+    Replay,
+    Store,
+    TaskResult,
+    TurnArchive,
+    TurnRecord,
+    new_id,
+)
+
+if TYPE_CHECKING:
+    from hubbub.plugins.operations.journal.replay import Replayer
 
 
 @dataclass(frozen=True)
@@ -20,12 +36,21 @@ class StoredJournal(Journal):
             return None
         return summary(record, await self.archive.steps(turn_id), self.clock.now())
 
-    async def replay(self, turn_id: str, *, model: str | None = None) -> Replay | None:
+    async def replay(self, turn_id: str, *, model: str | None = None, prompts: Prompts | None = None) -> Replay | None:
+        record = await self.archive.get(turn_id)
+        return await self._replayer().replay(record, model, prompts) if record else None
+
+    async def preview(self, turn: str | Message, *, prompts: Prompts | None = None) -> ModelRequest | None:
+        if isinstance(turn, Message):
+            made_up = TurnRecord(id=new_id(), agent=self.agent.id, messages=(turn,), started=self.clock.now())
+            return await self._replayer().preview(made_up, prompts, stored=False)
+        record = await self.archive.get(turn)
+        return await self._replayer().preview(record, prompts, stored=True) if record else None
+
+    def _replayer(self) -> "Replayer":
         from hubbub.plugins.operations.journal.replay import Replayer  # a running bot seldom needs it
 
-        if not (record := await self.archive.get(turn_id)):
-            return None
-        return await Replayer(self.agent, self.archive, self.store, self.isolation).replay(record, model)
+        return Replayer(self.agent, self.archive, self.store, self.isolation)
 
 
 @hookimpl

@@ -1,8 +1,8 @@
 """Running a stored turn again, on a private copy of its agent's brain."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +12,12 @@ from hubbub.kernel import Agent, Extensions, Isolation, redact
 from hubbub.plugins.operations.journal.recording import Recording
 from hubbub.plugins.operations.journal.stand_ins import (
     AdmittingTasks,
+    AtThatTime,
+    Eavesdropper,
     ImpatientModel,
+    OnRecord,
     RecordedInference,
     RecordedTools,
-    Unmoved,
     UnwrittenStore,
 )
 from hubbub.plugins.operations.journal.turn import Asked, ReplayedTurn
@@ -28,8 +30,11 @@ from hubbub.schemas import (
     Difference,
     Inclination,
     Inference,
+    InputError,
     Model,
+    ModelRequest,
     Outcome,
+    Prompts,
     Replay,
     Router,
     Run,
@@ -47,6 +52,8 @@ from hubbub.schemas import (
 ERASED = "The chat's earlier messages are read from the store. What has been erased or has expired since is left out."
 EXPIRED = "The record does not say which window and tools the model had, so defaults stood in."
 
+_LAYERS: Sequence[Any] = [(TURN, "transform")]
+
 
 @dataclass(frozen=True)
 class Replayer:
@@ -55,29 +62,74 @@ class Replayer:
     store: Store
     isolation: Isolation
 
-    async def replay(self, record: TurnRecord, model: str | None) -> Replay:
+    async def replay(self, record: TurnRecord, model: str | None, prompts: Prompts | None) -> Replay:
         recording = await Recording.load(self.archive, record)
+        if prompts and not (model := model or recording.profile("reply").name):
+            raise InputError(f"the turn {record.id} names no model. Name one.")
         turn = ReplayedTurn(recording, self.agent, anew=model is not None)
-        name, tools = self.agent.name, RecordedTools(turn)
-        store: dict[type, Sequence[object]] = {Store: [UnwrittenStore(self.store)]}
-        instead: dict[type, Sequence[object]] = {**store, Router: [], TurnArchive: [self.archive]}
-        instead |= {Tasks: [AdmittingTasks()], Inclination: [Unmoved()] * ("leaning" in recording.steps)}
-        instead |= {Sandbox: [tools], ToolSource: [tools], Conversations: [recording.scene.conversations]}
-        layers: list[Any] = [(TURN, "transform")]
+        instead, layers = self._stand_ins(recording, prompts), [*_LAYERS]
         async with AsyncExitStack() as stack:
             if model is None:
                 instead |= {Inference: [RecordedInference(recording)], Model: []}
             else:
-                opening = self.isolation.open(name, Model, instance=model, instead=store)
+                opening = self.isolation.open(self.agent.name, Model, instance=model, instead={Store: instead[Store]})
                 instead |= {Model: [ImpatientModel(*await stack.enter_async_context(opening))]}
                 layers += [(MODEL_CALL, "transform"), (MODEL_CALL, "guard")]
-            opening = self.isolation.open(name, Brain, Extensions, instead=instead, middleware=layers)
-            brain, extensions = await stack.enter_async_context(opening)
-            tools.fixed = extensions.tools
-            sections = extensions.prompt_sections
-            sections |= {name: dataclasses.replace(each, function=_nothing) for name, each in sections.items()}
+            brain, extensions = await stack.enter_async_context(self._recorded(turn, instead, layers))
             outcome = await _think(turn, brain, extensions)
         return _report(turn, outcome, model)
+
+    async def preview(self, record: TurnRecord, prompts: Prompts | None, *, stored: bool) -> ModelRequest:
+        """A turn that is not stored has the real sections and tools."""
+        recording = await Recording.load(self.archive, record)
+        turn = ReplayedTurn(recording, self.agent, anew=True)
+        instead = self._stand_ins(recording, prompts) | {Inference: [Eavesdropper(recording)], Model: []}
+        if stored:
+            opening = self._recorded(turn, instead, _LAYERS)
+        else:
+            real = (Tasks, Inclination, *[Prompts] * (not prompts))
+            instead = {kind: stand_ins for kind, stand_ins in instead.items() if kind not in real}
+            opening = self.isolation.open(
+                self.agent.name, Brain, Extensions, instead=instead, middleware=_LAYERS, sections=True
+            )
+        async with opening as (brain, extensions):
+            try:
+                await extensions.through(TURN, turn, brain.think)
+            except Asked as asked:
+                return asked.request
+            except Suspended:
+                pass
+        raise InputError(f"the turn {record.id} asks no model.")
+
+    def _stand_ins(self, recording: Recording, prompts: Prompts | None) -> dict[type, Sequence[object]]:
+        """With `prompts`, the recorded wording is taken out of the recording."""
+        if prompts:
+            recording.steps.pop("prompt", None)
+        return {
+            Store: [UnwrittenStore(self.store)],
+            Router: [],
+            TurnArchive: [self.archive],
+            Tasks: [AdmittingTasks()],
+            Conversations: [recording.scene.conversations],
+            Inclination: [OnRecord()] * ("leaning" in recording.steps),
+            Prompts: [AtThatTime(prompts, recording.record.started)]
+            if prompts
+            else [OnRecord()] * ("prompt" in recording.steps),
+        }
+
+    @asynccontextmanager
+    async def _recorded(
+        self, turn: ReplayedTurn, instead: Mapping[type, Sequence[object]], layers: Sequence[Any]
+    ) -> AsyncIterator[list[Any]]:
+        """A brain and its extensions, whose tools and sections come from the record."""
+        tools = RecordedTools(turn)
+        instead = {**instead, Sandbox: [tools], ToolSource: [tools]}
+        async with self.isolation.open(
+            self.agent.name, Brain, Extensions, instead=instead, middleware=layers
+        ) as opened:
+            tools.fixed, sections = opened[1].tools, opened[1].prompt_sections
+            sections |= {name: dataclasses.replace(each, function=_nothing) for name, each in sections.items()}
+            yield opened
 
 
 async def _nothing(_: object) -> str:

@@ -1,5 +1,6 @@
 """What a replayed brain gets in place of the services that reach the world."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
@@ -14,14 +15,17 @@ from hubbub.schemas import (
     Difference,
     Message,
     Model,
+    ModelError,
     ModelProfile,
     ModelRequest,
     ModelResponse,
     Namespace,
+    Occasion,
+    Prompts,
     Store,
     Tool,
     ToolRequest,
-    Turn,
+    Wording,
 )
 
 
@@ -60,6 +64,13 @@ class RecordedInference:
         raise Asked(request)
 
 
+class Eavesdropper(RecordedInference):
+    """Waits for the turn's own first request. A summary that would come before it is left out."""
+
+    async def complete(self, request: ModelRequest, **_: object) -> NoReturn:
+        raise ModelError("a preview asks no model") if request.stage == "summary" else Asked(request)
+
+
 @dataclass(frozen=True)
 class ImpatientModel:
     """A replay does not sleep, so it cannot sit out an outage."""
@@ -74,11 +85,25 @@ class ImpatientModel:
         return await self._model.complete(request, on_text)
 
 
-class Unmoved:
-    """An `Inclination` that is never asked: the record has what the real ones said."""
+class OnRecord:
+    """An `Inclination` or `Prompts` that only has to be there: the record has what the real one gave."""
 
-    async def leaning(self, turn: Turn) -> Mapping[str, float]:
-        return {}
+    async def in_use(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class AtThatTime:
+    """Today's prompts, on the clock of a recorded turn."""
+
+    _prompts: Prompts
+    _time: float
+
+    async def in_use(self) -> bool:
+        return await self._prompts.in_use()
+
+    async def compose(self, occasion: Occasion) -> Wording:
+        return await self._prompts.compose(dataclasses.replace(occasion, now=self._time))
 
 
 class AdmittingTasks:

@@ -24,6 +24,7 @@ def summary(record: TurnRecord, steps: Sequence[Step], now: float) -> TaskResult
         cost=record.usage.cost,
         cognition={phase: next((shown(s) for s in reversed(steps) if s.kind == phase), None) for phase in _PHASES},
         error=outcome.error or None,
+        prompt_version=next((shown(s).get("version") for s in steps if s.path == "prompt" and s.finished), None),
     )
 
 

@@ -55,6 +55,8 @@ def _gist(step: Step) -> str:
             return "".join(segment.get("text", f"[{segment['type']}]") for segment in segments)
         case {"kind": "notice", "result": sent}:
             return "sent" if sent else "held back"
+        case {"kind": "recall", "path": "prompt", "version": version} as wording:
+            return "  ".join([version, *(f"{name}@{number}" for name, number in wording.get("sources", {}).items())])
         case {"assumed": True}:
             return "assumed, as the model gave nothing usable"
         case {"kind": "perception", "complexity": complexity, "needs_tools": tools, "intent": intent}:

@@ -69,7 +69,7 @@ class _Frame:
 
 
 class ReplayedTurn:
-    streams = False
+    streams, capabilities = False, None
 
     def __init__(self, recording: Recording, agent: Agent, *, anew: bool) -> None:
         """With `anew`, model steps are really asked, and the replay may take a way of its own."""

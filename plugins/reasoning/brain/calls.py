@@ -74,7 +74,9 @@ class Caller:
 
     async def call(self, turn: Turn, request: ModelRequest, stance: Stance | None) -> Attempt:
         """Suspends the turn while the model is away. A failure that it returns is final."""
-        patience, since = self.inference.profile(request.stage).outage_seconds, None
+        own, since = turn.messages[-1].outage_seconds, None
+        patience = self.inference.profile(request.stage).outage_seconds if own is None else own
+        notify = turn.notify if own is None else _keep_quiet
         act = partial(self._attempt, turn, request, stance)
         for failures in itertools.count(1):
             attempt = await turn.step("model", Attempt, act, kind="model", durable=False, given=digest(request))
@@ -84,13 +86,13 @@ class Caller:
             waited = attempt.failed_at - since
             pause = max(attempt.retry_after, min(backoff(failures, first=2, most=15), patience - waited))
             if waited >= patience or waited + attempt.retry_after > patience:
-                await turn.notify("model", FAILURE_NOTICE, FAILURE_QUIET_SECONDS)
+                await notify("model", FAILURE_NOTICE, FAILURE_QUIET_SECONDS)
                 break
             if waited + attempt.retry_after >= NOTICE_AFTER_SECONDS:
-                await turn.notify("model", OUTAGE_NOTICE, patience)
+                await notify("model", OUTAGE_NOTICE, patience)
             await turn.sleep("outage", pause)
         if attempt.failure == "model_error":
-            await turn.notify("model", FAILURE_NOTICE, FAILURE_QUIET_SECONDS)
+            await notify("model", FAILURE_NOTICE, FAILURE_QUIET_SECONDS)
         return attempt
 
     async def _attempt(self, turn: Turn, request: ModelRequest, stance: Stance | None) -> Attempt:
@@ -130,6 +132,10 @@ class Caller:
             fixed=tuple(self.catalog.extensions.tools),
         )
         return self.archive.keep(turn.batch, equipment)
+
+
+async def _keep_quiet(topic: str, text: str | Phrase, quiet_seconds: float) -> None:
+    pass
 
 
 def digest(request: ModelRequest) -> str:

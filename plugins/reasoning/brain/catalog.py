@@ -33,6 +33,8 @@ class Catalog:
     async def offered(self, messages: Sequence[Message]) -> Sequence[Tool]:
         can_answer = not (messages[-1].unattended or messages[-1].chat.aside)
         tools = [tool for tool in (await self.all()).values() if tool.action != "ask_user" or can_answer]
+        if messages[-1].origin == "proactive":  # nobody asked for anything to be done
+            tools = [tool for tool in tools if tool.read_only]
         return self.sandbox.offered(tools, messages) if self.sandbox else ()
 
     @property

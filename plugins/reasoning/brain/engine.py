@@ -17,7 +17,22 @@ from hubbub.plugins.reasoning.brain.limits import Halt, Heartbeat
 from hubbub.plugins.reasoning.brain.mind import TaskMind
 from hubbub.plugins.reasoning.brain.settings import Config
 from hubbub.plugins.reasoning.brain.strategies import BUILT_IN
-from hubbub.schemas import Block, Brain, Inclination, InputError, Outcome, Prompt, Strategy, Turn, well_formed
+from hubbub.schemas import (
+    Block,
+    Brain,
+    Clock,
+    Context,
+    Inclination,
+    InputError,
+    Occasion,
+    Outcome,
+    Prompt,
+    Prompts,
+    Strategy,
+    Turn,
+    Wording,
+    well_formed,
+)
 
 SECTION_SECONDS = 10
 
@@ -31,6 +46,8 @@ class Engine(Brain):
     lessons: Lessons
     strategies: Sequence[Strategy]
     inclinations: Sequence[Inclination]
+    prompts: Prompts | None
+    clock: Clock
 
     def __post_init__(self) -> None:
         known: dict[str, Strategy] = {**BUILT_IN, **{strategy.name: strategy for strategy in self.strategies}}
@@ -65,13 +82,29 @@ class Engine(Brain):
     async def _prompt(self, turn: Turn) -> Prompt:
         """The sections are recorded, so that a resume or a replay sees them as they were."""
         sections, texts = self.extensions.prompt_sections, dict[str, str]()
+        context, wording = await turn.context(), Wording()
+        if self.prompts and await self.prompts.in_use():
+            compose = partial(self._wording, self.prompts, turn, context)
+            wording = await turn.step("prompt", Wording, compose, kind="recall", durable=False)
         if sections:
             texts = await turn.step(
                 "sections", dict[str, str], partial(self._sections, turn), kind="recall", durable=False
             )
         data = {name: text for name, text in texts.items() if name not in sections or sections[name].per_turn}
-        instructions = [self.agent.instructions, *(text for name, text in texts.items() if name not in data)]
-        return prompt.build(instructions, turn, await turn.context(), data, self.faculties.inference.profile().tools)
+        instructions = [self.agent.instructions, wording.system, *(t for name, t in texts.items() if name not in data)]
+        data |= {"lore": wording.lore} if wording.lore else {}
+        return prompt.build(instructions, wording.notes, turn, context, data, self.faculties.inference.profile().tools)
+
+    async def _wording(self, prompts: Prompts, turn: Turn, context: Context) -> Wording:
+        tools = await self.faculties.toolbox.offered(turn.messages) if self.faculties.inference.profile().tools else ()
+        occasion = Occasion(
+            messages=turn.messages,
+            now=self.clock.now(),
+            earlier=prompt.texts_of(context),
+            tools=[tool.spec for tool in tools if tool.listed],
+            capabilities=turn.capabilities,
+        )
+        return await prompts.compose(occasion)
 
     async def _leaning(self, turn: Turn) -> dict[str, float]:
         async def ask() -> dict[str, float]:

@@ -1,6 +1,5 @@
 """Turning a turn and its context into model messages. People's words stay text."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
@@ -20,13 +19,11 @@ from hubbub.schemas import (
     Turn,
     Unknown,
     escaped,
+    safe_name,
 )
 
-MAX_NAME = 40
 MAX_CHATTER_TEXT = 300
 MAX_QUOTE = 2000
-
-_NOT_IN_A_NAME = re.compile(r"[\s\[\]()<>{}:：（）【】\x00-\x1f\u200b-\u200f\u202a-\u202e\u2066-\u2069]+")
 
 
 @cache
@@ -35,7 +32,7 @@ def template(name: str) -> str:
 
 
 def build(
-    instructions: Sequence[str], turn: Turn, context: Context, data: Mapping[str, str], has_tools: bool
+    instructions: Sequence[str], notes: str, turn: Turn, context: Context, data: Mapping[str, str], has_tools: bool
 ) -> Prompt:
     bundle = turn.messages
     in_group, merged = not bundle[0].chat.private, len({message.sender.id for message in bundle}) > 1
@@ -44,6 +41,7 @@ def build(
     ).strip()
     fences = in_group or has_tools or bool(data or quoted)
     rules = [template("system")] * fences + [template("group")] * in_group
+    optional = turn.optional and bundle[0].origin == "message"  # other work says by itself when to stay silent
     return Prompt(
         system="\n\n".join(filter(None, [*instructions, *rules])),
         history=tuple(map(_exchange, context.history)),
@@ -51,8 +49,21 @@ def build(
         recalled=tuple(Block(source, text) for source, text in data.items() if text),
         chatter=tuple(_labelled(message, MAX_CHATTER_TEXT) for message in context.chatter),
         findings=(Block("quoted message", quoted),) if quoted else (),
-        question="\n".join([*[template("merged")] * merged, *[template("optional")] * turn.optional, said(bundle)]),
+        question="\n".join(
+            [*filter(None, [notes]), *[template("merged")] * merged, *[template("optional")] * optional, said(bundle)]
+        ),
     )
+
+
+def texts_of(context: Context) -> list[str]:
+    """Oldest first."""
+    timed = [(message.received, message.text) for message in context.chatter]
+    for past in context.history:
+        timed += [
+            *((message.received, message.text) for message in past.messages),
+            (past.messages[-1].received, past.reply),
+        ]
+    return [text for _, text in sorted(timed, key=lambda pair: pair[0])]
 
 
 def _exchange(past: Exchange) -> tuple[ModelMessage, ...]:
@@ -73,13 +84,15 @@ def transcript(messages: Sequence[Message]) -> str:
 
 
 def said(bundle: Sequence[Message]) -> str:
-    if bundle[0].chat.private:
+    if bundle[0].chat.private or bundle[0].origin == "proactive":
         return "\n".join(escaped(_render(message)) for message in bundle)
     return "\n".join(escaped(_labelled(message)) for message in bundle)
 
 
 def _recalled(bundle: Sequence[Message]) -> str:
     """In a group, whoever spoke earlier may have fewer rights than this turn's sender."""
+    if bundle[0].origin == "proactive":
+        return template("unasked")
     return said(bundle) if bundle[0].chat.private else Block("earlier", said(bundle)).fenced()
 
 
@@ -88,12 +101,8 @@ def _labelled(message: Message, limit: int | None = None) -> str:
     text = _render(message)
     if limit and len(text) > limit:
         text = f"{text[:limit]}…"
-    who = _name(message.sender.name), "agent" if message.agent else f"id {_name(message.sender.id)}"
+    who = safe_name(message.sender.name), "agent" if message.agent else f"id {safe_name(message.sender.id)}"
     return "[{} ({})]: ".format(*who) + "\n  ".join(text.splitlines())
-
-
-def _name(text: str) -> str:
-    return _NOT_IN_A_NAME.sub(" ", text[: 4 * MAX_NAME]).strip()[:MAX_NAME]
 
 
 def _render(message: Message) -> str:
@@ -105,10 +114,10 @@ def _describe(segment: Segment, bot_id: str) -> str:
         case Text():
             return segment.text
         case Mention():
-            return "@you " if segment.user_id == bot_id else f"@{_name(segment.name or segment.user_id)} "
+            return "@you " if segment.user_id == bot_id else f"@{safe_name(segment.name or segment.user_id)} "
         case Quote():
             return "(in reply) "
         case Unknown():
-            return f"({_name(segment.kind) or 'something'} that cannot be shown)"
+            return f"({safe_name(segment.kind) or 'something'} that cannot be shown)"
         case _:
-            return f"({' '.join(filter(None, [type(segment).__name__.lower(), _name(segment.name)]))})"
+            return f"({' '.join(filter(None, [type(segment).__name__.lower(), safe_name(segment.name)]))})"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from hubbub import kernel
 from hubbub.kernel import Agent, Manifest, hookimpl, prompt_section, task
+from hubbub.plugins.social.common import is_talk
 from hubbub.plugins.social.emotion.appraiser import Appraisers
 from hubbub.plugins.social.emotion.moods import Tracker
 from hubbub.plugins.social.emotion.records import open_records
@@ -19,12 +20,7 @@ async def listen(
 ) -> Message:
     """It hears a message as other middleware leaves it, and none that is denied."""
     admitted = await call_next(message)
-    text, by_a_bot = (
-        admitted.text.strip(),
-        message.agent or message.sender.is_bot or message.sender.id == message.bot_id,
-    )
-    said = message.origin == "message" and message.kind == "message" and not by_a_bot
-    if said and text and not text.lower().startswith(agent.command_prefix.lower()):
+    if (message.origin, message.kind) == ("message", "message") and admitted.text.strip() and is_talk(admitted, agent):
         tracker.hear(admitted)
     return admitted
 

@@ -92,6 +92,8 @@ def built_in() -> list[Rule]:
     return [
         *(Rule(action=action, permission="allow") for action in _FOR_ANYONE),
         Rule(action="task_dispatch", pattern="self", permission="allow"),
+        Rule(action="teach", permission="deny"),
+        Rule(action="teach", roles=("teacher",), permission="allow"),
         *(Rule(action=action, permission="ask") for action in _FOR_OWNERS),
         *(Rule(action=action, roles=("owner",), permission="allow") for action in _FOR_OWNERS),
     ]

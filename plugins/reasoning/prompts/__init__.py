@@ -1,0 +1,1 @@
+"""The operator's templates and the agent's character."""

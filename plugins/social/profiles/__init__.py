@@ -1,0 +1,1 @@
+"""What each person is like, as seen in one place."""

@@ -1,0 +1,1 @@
+"""Reminders, and work that is put off or repeated."""

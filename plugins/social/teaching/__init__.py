@@ -1,0 +1,1 @@
+"""Changing the character by talking to it."""

@@ -1,0 +1,3 @@
+from society import long_strides
+
+__all__ = ["long_strides"]
