@@ -1,6 +1,16 @@
 """The contracts between plugins: events, records and service Protocols. Import them from here."""
 
 from hubbub.schemas.adapter import AdapterStatus, Capabilities, Inbound, Receipt, SendRequest
+from hubbub.schemas.attachments import (
+    CHUNK_BYTES,
+    AttachmentError,
+    Attachments,
+    Chunk,
+    Download,
+    Fetch,
+    Upload,
+    Uploaded,
+)
 from hubbub.schemas.audit import Audit, AuditEntry
 from hubbub.schemas.batch import ABSENT, Batch, Key, Log, Namespace, Table, Write
 from hubbub.schemas.bus import Bus, BusRejected, BusTimeout, BusUnavailable
@@ -84,8 +94,10 @@ from hubbub.schemas.scopes import OPERATOR, Audience, Disclosing, Erasable, Prov
 from hubbub.schemas.seams import MESSAGE, MODEL_CALL, SEND, TOOL_CALL, TURN, ModelCall, Seam
 from hubbub.schemas.segments import (
     Audio,
+    Button,
     File,
     Image,
+    Media,
     Mention,
     Quote,
     Segment,
@@ -131,6 +143,7 @@ from hubbub.schemas.wording import Character, Example, Lore, Occasion, Persona, 
 
 __all__ = [
     "ABSENT",
+    "CHUNK_BYTES",
     "MESSAGE",
     "MODEL_CALL",
     "OPERATOR",
@@ -144,6 +157,8 @@ __all__ = [
     "Appraiser",
     "Approver",
     "Assessment",
+    "AttachmentError",
+    "Attachments",
     "Audience",
     "Audio",
     "Audit",
@@ -157,9 +172,11 @@ __all__ = [
     "BusRejected",
     "BusTimeout",
     "BusUnavailable",
+    "Button",
     "Capabilities",
     "Character",
     "Chat",
+    "Chunk",
     "Classifier",
     "Clock",
     "CommandCall",
@@ -171,6 +188,7 @@ __all__ = [
     "Difference",
     "Disclosing",
     "Document",
+    "Download",
     "Embedder",
     "EmbeddingError",
     "Emotion",
@@ -183,6 +201,7 @@ __all__ = [
     "Exchange",
     "Fact",
     "Fate",
+    "Fetch",
     "File",
     "Hit",
     "HubbubError",
@@ -211,6 +230,7 @@ __all__ = [
     "LogLine",
     "Lore",
     "MalformedOutput",
+    "Media",
     "Memory",
     "Mention",
     "Merger",
@@ -302,6 +322,8 @@ __all__ = [
     "Turns",
     "Tutor",
     "Unknown",
+    "Upload",
+    "Uploaded",
     "Usage",
     "Value",
     "Variable",

@@ -30,6 +30,8 @@ class Inbound(Event, frozen=True, kw_only=True):
     time: float | None = None
     standalone: bool = False
     """No fragment will follow, as with a terminal line or an HTTP request."""
+    for_agent: str = ""
+    """The id of the one agent that it is for, where the platform lets people choose. No other hears it."""
 
 
 class SendRequest(Event, frozen=True, kw_only=True):
@@ -82,6 +84,10 @@ class Capabilities(Value, frozen=True, kw_only=True):
     """It can show a `Quote` segment."""
     mentions: bool = False
     """It can show a `Mention` segment."""
+    buttons: bool = False
+    """It can show `Button` segments under a text."""
+    media: tuple[str, ...] = ()
+    """The types of media segment that it can send. Each comes in a request of its own; others come as their names."""
     private_chat: str = ""
     """The id of a user's private chat, with `{id}` for the user's. Empty: it cannot write to someone first."""
 

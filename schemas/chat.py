@@ -57,6 +57,8 @@ class Message(Value, frozen=True, kw_only=True):
     origin: Origin = "message"
     standalone: bool = False
     """No fragment will follow, so it is a bundle by itself."""
+    for_agent: str = ""
+    """The id of the one agent that it is for, if its platform says so."""
     unattended: bool = False
     """Nobody is there to answer a question or give an approval."""
     outage_seconds: float | None = None

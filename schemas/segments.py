@@ -32,6 +32,13 @@ class _Media(Value, frozen=True, kw_only=True):
     """The platform's own handle for the content."""
     media_type: str = ""
     size: int | None = None
+    hash: str = ""
+    """The SHA-256 of its content, in hex, once that is among the stored attachments."""
+
+    @property
+    def kind(self) -> str:
+        """Its `type` on the wire."""
+        return str(self.__struct_config__.tag)
 
 
 class Image(_Media, frozen=True, tag="image"):
@@ -54,13 +61,22 @@ class Sticker(_Media, frozen=True, tag="sticker"):
     pass
 
 
+class Button(Value, frozen=True, tag="button"):
+    """Whoever presses it says `text` in its chat. A platform without buttons never gets one."""
+
+    label: str
+    text: str
+    """At most 64 bytes."""
+
+
 class Unknown(Value, frozen=True, tag="unknown"):
     """Stands for a segment of a type that this version does not know."""
 
     kind: str = ""
 
 
-Segment = Text | Mention | Quote | Image | Audio | Video | File | Sticker | Unknown
+Media = Image | Audio | Video | File | Sticker
+Segment = Text | Mention | Quote | Image | Audio | Video | File | Sticker | Button | Unknown
 
 
 def plain_text(segments: Iterable[Segment]) -> str:

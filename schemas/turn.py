@@ -172,7 +172,9 @@ class Turn(Protocol):
     async def sleep(self, name: str, seconds: float) -> None:
         """Suspend for a time."""
 
-    async def wait(self, name: str, key: str, returns: type[T], seconds: float, *, say: str = "") -> T | None:
+    async def wait(
+        self, name: str, key: str, returns: type[T], seconds: float, *, say: str | Sequence[Segment] = ""
+    ) -> T | None:
         """Suspend until `Turns.wake(key, value)`; None if `seconds` pass. `say` goes out once it waits."""
 
     async def ask(self, name: str, question: str, seconds: float) -> Message | None:

@@ -74,6 +74,7 @@ class StoredInbox:
             adapter = subject.split(".")[1]
             if agents := [agent.id for agent in self.agents if {adapter, self.instance.id} <= {*agent.plugins}]:
                 message = _message(adapter, event, self.clock.now())
+                agents = [agent for agent in agents if event.for_agent in ("", agent)]
                 if event.bot_id not in ("", event.sender.id) or not await self.author(message.chat, message.id):
                     batches.append(self._admission(message, agents))
             else:
@@ -258,6 +259,7 @@ def _message(adapter: str, event: Inbound, now: float) -> Message:
         time=event.time or now,
         received=now,
         standalone=event.standalone,
+        for_agent=event.for_agent,
     )
 
 

@@ -22,6 +22,7 @@ CAPABILITIES = Capabilities(
     markdown=False,
     quotes=True,
     mentions=True,
+    media=("image", "audio", "video", "file", "sticker"),
     private_chat="private:{id}",
 )
 

@@ -10,6 +10,7 @@ from hubbub.plugins.conversation.send_queue.settings import Config
 from hubbub.schemas import (
     OPERATOR,
     Batch,
+    Button,
     Clock,
     Key,
     Leases,
@@ -59,7 +60,7 @@ def _was_shown(segment: Segment, old: Sequence[Segment]) -> bool:
         return True
     if isinstance(segment, Unknown) or segment not in old:
         return False
-    return isinstance(segment, Mention) or bool(segment.url or segment.ref)
+    return isinstance(segment, Mention | Button) or bool(segment.url or segment.ref or segment.hash)
 
 
 @dataclass

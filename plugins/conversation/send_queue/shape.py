@@ -11,7 +11,19 @@ from hubbub.plugins.conversation.send_queue.plain import plain
 from hubbub.plugins.conversation.send_queue.records import Piece
 from hubbub.plugins.conversation.send_queue.settings import Config
 from hubbub.plugins.conversation.send_queue.split import Limit, split
-from hubbub.schemas import Addressee, Capabilities, Mention, Part, Provenance, Quote, Segment, Text, plain_text
+from hubbub.schemas import (
+    Addressee,
+    Button,
+    Capabilities,
+    Media,
+    Mention,
+    Part,
+    Provenance,
+    Quote,
+    Segment,
+    Text,
+    plain_text,
+)
 
 Segments = tuple[Segment, ...]
 
@@ -30,13 +42,41 @@ class Shaper:
 
     def pieces(self, part: Part, *, crowded: bool = False) -> list[Piece]:
         """`crowded`: other messages came after the one that the part answers."""
+        media = [segment for segment in part.segments if self._goes_alone(segment)]
+        words = replace(part, segments=self._showable([s for s in part.segments if not self._goes_alone(s)]))
+        pieces = self._worded(words, crowded) if words.segments or not media else []
+        pieces += [Piece((medium,)) for medium in media]
+        return [replace(piece, number=number) for number, piece in enumerate(pieces, 1)]
+
+    def _goes_alone(self, segment: Segment) -> bool:
+        """So that each request is one call of the platform, with one receipt."""
+        return isinstance(segment, Media) and segment.kind in self.capabilities.media
+
+    def _showable(self, segments: Sequence[Segment]) -> Segments:
+        if not any(isinstance(segment, Media | Button) for segment in segments):
+            return tuple(segments)
+        shown: list[Segment] = []
+        for segment in segments:
+            if isinstance(segment, Media):
+                label = " ".join(
+                    filter(
+                        None,
+                        [f"[{segment.kind}: {segment.name}]" if segment.name else f"[{segment.kind}]", segment.url],
+                    )
+                )
+                shown.append(Text(f"\n{label}" if shown else label))
+            elif self.capabilities.buttons or not isinstance(segment, Button):
+                shown.append(segment)
+        return _joined(shown)
+
+    def _worded(self, part: Part, crowded: bool) -> list[Piece]:
         first, *rest = (self._formatted(part, segments) for segments in self._typed(part))
         pieces = [
             Piece(segments) for segments in self.cut(self._quote(part, crowded) + self._led(part, first, crowded))
         ]
         for message in rest:
             pieces += [Piece(segments, pause=self._typing_seconds(segments)) for segments in self.cut(message)]
-        return [replace(piece, number=number) for number, piece in enumerate(pieces, 1)]
+        return pieces
 
     def cut(self, segments: Segments) -> list[Segments]:
         if not self.capabilities.max_length:

@@ -37,6 +37,7 @@ def command_in(message: Message, needs: Needs) -> tuple[str, str, list[str]] | N
         (peer.agent.id, name)
         for peer in needs.peers
         if adapter in peer.agent.plugins and word.startswith(prefix := peer.agent.command_prefix.lower())
+        if message.for_agent in ("", peer.agent.id)
         if (name := word.removeprefix(prefix)) in peer.commands
     ]
     return (able[0][1], "".join(words[1:]).strip(), [agent for agent, _ in able]) if able else None

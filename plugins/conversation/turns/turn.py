@@ -182,7 +182,9 @@ class RunningTurn:
     async def sleep(self, name: str, seconds: float) -> None:
         await self._wait(name, None, bool, seconds, "time", "")
 
-    async def wait(self, name: str, key: str, returns: type[T], seconds: float, *, say: str = "") -> T | None:
+    async def wait(
+        self, name: str, key: str, returns: type[T], seconds: float, *, say: str | Sequence[Segment] = ""
+    ) -> T | None:
         return await self._wait(name, key, returns, seconds, "signal", say)
 
     async def ask(self, name: str, question: str, seconds: float) -> Message | None:
@@ -255,7 +257,7 @@ class RunningTurn:
         returns: type[T],
         seconds: float,
         until: Literal["time", "signal", "answer"],
-        say: str,
+        say: str | Sequence[Segment],
     ) -> T | None:
         waits, lease, path = self._needs.waits, self.desk.shift.lease, self.steps.current.path_of(name)
         key = key or f"{self.id}/{path}"

@@ -262,7 +262,9 @@ class ReplayedTurn:
     async def sleep(self, name: str, seconds: float) -> None:
         self._given_or(name, "wait", object, None)
 
-    async def wait(self, name: str, key: str, returns: type[T], seconds: float, *, say: str = "") -> T | None:
+    async def wait(
+        self, name: str, key: str, returns: type[T], seconds: float, *, say: str | Sequence[Segment] = ""
+    ) -> T | None:
         result: T | None = self._given_or(name, "wait", returns | None, None)
         return result
 

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from hubbub.schemas import (
     Block,
+    Button,
     Context,
     Exchange,
     Mention,
@@ -117,6 +118,8 @@ def _describe(segment: Segment, bot_id: str) -> str:
             return "@you " if segment.user_id == bot_id else f"@{safe_name(segment.name or segment.user_id)} "
         case Quote():
             return "(in reply) "
+        case Button():
+            return ""
         case Unknown():
             return f"({safe_name(segment.kind) or 'something'} that cannot be shown)"
         case _:

@@ -19,6 +19,7 @@ from hubbub.plugins.tools.sandbox.trail import entry_for
 from hubbub.schemas import (
     Approver,
     Audit,
+    Button,
     Chat,
     Clock,
     Denied,
@@ -26,6 +27,7 @@ from hubbub.schemas import (
     Outbox,
     Part,
     Phrase,
+    Segment,
     Text,
     ToolRequest,
     Turn,
@@ -40,6 +42,7 @@ MAY_THEY = Phrase(
     "May I run this for someone in another chat?\n{call}\nAnswer {prefix}approve {code} or {prefix}deny {code}",
     "另一个聊天里有人请求执行这个操作，可以吗？\n{call}\n请回复 {prefix}approve {code} 或 {prefix}deny {code}",
 )
+BUTTONS = {"approve": Phrase("Approve", "批准"), "deny": Phrase("Deny", "拒绝")}
 AN_OWNER = Phrase("An owner", "管理员")
 AN_APPROVER = Phrase("An owner or an approver", "管理员或指定的审批人")
 ACTS_ON = Phrase("acts on: {targets}", "实际对象：{targets}")
@@ -113,7 +116,9 @@ class Asker:
         asked = await turn.step("question", Question, mint, kind="approval", durable=False)
         who = await turn.phrase(AN_APPROVER if all(ruling.approvers) else AN_OWNER)
         text = await turn.phrase(self._worded(MAY_I, turn.chat, lines, code=asked.code, who=who))
-        approved = await turn.wait("approval", wait_key(asked.code), bool, seconds, say=text)
+        approved = await turn.wait(
+            "approval", wait_key(asked.code), bool, seconds, say=await self._with_buttons(turn, text, asked.code)
+        )
         return _granted(asked, approved, _digest(request, hidden))
 
     async def _ask_approver(self, approver: Approver, request: ToolRequest, hidden: Sequence[str]) -> str:
@@ -159,7 +164,7 @@ class Asker:
                 agent=turn.agent,
                 chat=chat,
                 provenance=turn.provenance,
-                segments=(Text(text),),
+                segments=await self._with_buttons(turn, text, entry.code),
                 turn_id=turn.id,
             )
             self.outbox.stage(turn.batch, part)
@@ -172,6 +177,13 @@ class Asker:
             reachable = form and adapter in self.agent.plugins and not user_id.startswith("role:")
             if reachable and not await self.inbox.owner_spoke(here, owner):
                 yield Chat(adapter=adapter, id=form.replace("{id}", user_id), private=True)
+
+    async def _with_buttons(self, turn: Turn, text: str, code: str) -> tuple[Segment, ...]:
+        """A press is only a typed command, and so has the rights of whoever pressed."""
+        prefix = self.agent.command_prefix
+        return Text(text), *[
+            Button(await turn.phrase(label), f"{prefix}{word} {code}") for word, label in BUTTONS.items()
+        ]
 
     def _worded(self, phrase: Phrase, chat: Chat, lines: Sequence[str], **values: str) -> Phrase:
         fence = ["```"] * self.outbox.capabilities(chat).markdown

@@ -2,19 +2,23 @@
 
 from collections import OrderedDict, deque
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from itertools import islice
 
 import trio
 
 from hubbub.kernel import Instance, backoff
+from hubbub.plugins.adapters.common.transfers import Transfers
 from hubbub.schemas import (
     AdapterStatus,
+    AttachmentError,
     Bus,
     BusRejected,
+    BusTimeout,
     BusUnavailable,
     Capabilities,
     Clock,
+    Fetch,
     Inbound,
     Receipt,
     SendRequest,
@@ -29,6 +33,8 @@ MAX_PER_PUBLISH = 256
 REMEMBERED_PARTS = 4096
 
 Send = Callable[[SendRequest], Awaitable[Receipt]]
+Fetcher = Callable[[Fetch], Awaitable[bytes]]
+"""Gets an attachment from the platform, or raises `AttachmentError`. It stops reading at `max_bytes`."""
 
 
 class Link:
@@ -37,7 +43,9 @@ class Link:
     def __init__(self, bus: Bus, clock: Clock, instance: Instance, capabilities: Capabilities) -> None:
         self._bus, self._clock, self._log = bus, clock, instance.log
         self._subject = f"adapter.{instance.id}"
-        self._capabilities = capabilities
+        self.capabilities = capabilities
+        """Set it anew and `report`, if the platform tells its limits only once connected."""
+        self.attachments = Transfers(bus, self._subject)
         self._connected, self._detail = False, ""
         self._held: deque[Inbound] = deque()
         self._held_characters = 0
@@ -47,13 +55,17 @@ class Link:
         self._sent: OrderedDict[str, Receipt] = OrderedDict()
 
     @asynccontextmanager
-    async def open(self, send: Send) -> AsyncIterator[None]:
+    async def open(self, send: Send, fetch: Fetcher | None = None) -> AsyncIterator[None]:
         """Stop reading from the platform before leaving: what is held then gets a last chance to be stored."""
 
         async def answer(_: str, request: SendRequest) -> Receipt:
             return await self._send_once(send, request)
 
-        async with self._bus.respond(f"{self._subject}.send", SendRequest, answer), trio.open_nursery() as nursery:
+        async with (
+            self._bus.respond(f"{self._subject}.send", SendRequest, answer),
+            self.attachments.serving(fetch) if fetch else nullcontext(),
+            trio.open_nursery() as nursery,
+        ):
             nursery.start_soon(self._publish_held)
             nursery.start_soon(self._beat)
             try:
@@ -84,7 +96,7 @@ class Link:
 
     def report(self, *, connected: bool, detail: str = "") -> None:
         self._connected, self._detail = connected, detail
-        status = AdapterStatus(connected=connected, capabilities=self._capabilities, detail=detail)
+        status = AdapterStatus(connected=connected, capabilities=self.capabilities, detail=detail)
         self._bus.emit(f"{self._subject}.status", status)
 
     async def _wind_up(self) -> None:
@@ -137,11 +149,15 @@ class Link:
             return known
         if request.deadline < self._clock.now():
             return Receipt(status="retry", reason="the request expired on its way")
-        if request.operation not in self._capabilities.operations:
+        if request.operation not in self.capabilities.operations:
             return Receipt(status="rejected", reason=f"this adapter cannot {request.operation}")
         self._sending[request.part_id] = trio.Event()
         try:
             receipt = await send(request)
+        except AttachmentError as error:
+            receipt = Receipt(status="rejected", reason=str(error))
+        except (BusUnavailable, BusTimeout) as error:  # while it read an attachment, so before it sent anything
+            receipt = Receipt(status="retry", reason=str(error))
         finally:
             self._sending.pop(request.part_id).set()
         if receipt.status == "sent":
