@@ -1,26 +1,13 @@
 """The adapter's settings, and the allow-lists' decision."""
 
-import re
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 import pydantic
 
 from hubbub.kernel import Settings
+from hubbub.plugins.adapters.common.serving import Listen
 from hubbub.plugins.adapters.onebot.frames import number
-
-_ADDRESS = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[\w.-]*)):)?(?P<port>[0-9]{1,5})")
-
-
-def host_and_port(listen: str) -> tuple[str, int]:
-    if not (found := _ADDRESS.fullmatch(listen)) or not 0 < int(found["port"]) < 2**16:
-        raise ValueError('should be a port from 1 to 65535, or a host and a port such as "127.0.0.1:6199"')
-    return found["v6"] or found["host"] or "127.0.0.1", int(found["port"])
-
-
-def _address(given: object) -> str:
-    host_and_port(text := str(given).strip())
-    return text
 
 
 def _url(given: str) -> str:
@@ -40,7 +27,7 @@ _Number = Annotated[str, pydantic.BeforeValidator(_qq_number)]
 
 
 class Config(Settings):
-    listen: Annotated[str, pydantic.BeforeValidator(_address)] | None = None
+    listen: Listen | None = None
     """Reverse WebSocket: where to wait for the OneBot client. A bare port is on loopback."""
     url: Annotated[str, pydantic.AfterValidator(_url)] | None = None
     """Forward WebSocket: the OneBot server to connect to."""

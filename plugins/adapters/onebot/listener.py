@@ -2,34 +2,18 @@
 
 import hmac
 import logging
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Iterator
 from urllib.parse import unquote_to_bytes
 
 import trio
 from trio_websocket import WebSocketRequest, wrap_server_stream
 
 from hubbub.plugins.adapters.onebot.adapter import OneBot
-from hubbub.plugins.adapters.onebot.config import Config, host_and_port
+from hubbub.plugins.adapters.onebot.config import Config
 from hubbub.plugins.adapters.onebot.connection import Connection, socket_options
 from hubbub.plugins.adapters.onebot.frames import number
-from hubbub.schemas import HubbubError
 
 REPEAT_SECONDS = 60  # a refused client redials every few seconds, and need not fill the log
-
-
-@asynccontextmanager
-async def bound(listen: str, name: str) -> AsyncIterator[list[trio.SocketListener]]:
-    host, port = host_and_port(listen)
-    try:
-        sockets = await trio.open_tcp_listeners(port, host=host)
-    except (OSError, UnicodeError) as error:
-        raise HubbubError(
-            f"plugins.{name}.listen: cannot listen on {host}:{port}: {getattr(error, 'strerror', error)}. "
-            "If another program has that port, stop it; or else choose another address."
-        ) from error
-    async with AsyncExitStack() as stack:
-        yield [await stack.enter_async_context(socket) for socket in sockets]
 
 
 class Listener:

@@ -7,11 +7,12 @@ import trio
 
 from hubbub.kernel import Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
+from hubbub.plugins.adapters.common.serving import bound
 from hubbub.plugins.adapters.onebot.account import Account
 from hubbub.plugins.adapters.onebot.adapter import OneBot
 from hubbub.plugins.adapters.onebot.config import Config
 from hubbub.plugins.adapters.onebot.dialer import dial
-from hubbub.plugins.adapters.onebot.listener import Listener, bound
+from hubbub.plugins.adapters.onebot.listener import Listener
 from hubbub.schemas import Bus, Capabilities, Clock, Inbox
 
 # QQ publishes no limit. This one is below those that its bot libraries report: see docs/onebot.md.

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from hubbub.schemas import InputError
 
-_MODULES = ("mcp", "mcp_types", "jsonschema", "json5", "hypercorn")
+_MODULES = ("mcp", "mcp_types", "jsonschema", "json5")
 
 
 def require_extra() -> None:

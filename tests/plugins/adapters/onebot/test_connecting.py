@@ -14,7 +14,7 @@ from trio_websocket import serve_websocket
 
 from hubbub.kernel import App
 from hubbub.plugins.adapters import common
-from hubbub.plugins.adapters.onebot.config import host_and_port
+from hubbub.plugins.adapters.common.serving import host_and_port
 from hubbub.schemas import HubbubError, InputError
 
 
