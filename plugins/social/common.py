@@ -1,16 +1,22 @@
-"""What the social plugins share: working only on the chats that are this process's, and telling people's talk."""
+"""What the social plugins share: keeping to this process's chats, telling people's talk, scans and prompts."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from typing import TypeVar
 
 import trio
 
 from hubbub.kernel import Agent
-from hubbub.schemas import Batch, Chat, Lease, Leases, Message
+from hubbub.schemas import Audience, Batch, Chat, Key, Lease, Leases, Message, Store, Stored, Table
+
+T = TypeVar("T")
 
 HOUR = 3600
 DAY = 24 * HOUR
+PAGE = 500
 
 
 @dataclass(frozen=True)
@@ -46,3 +52,17 @@ def is_talk(message: Message, agent: Agent) -> bool:
     """A person wrote it, and it is no command."""
     machine = message.agent or message.sender.is_bot or message.sender.id == message.bot_id
     return not machine and not message.text.lstrip().lower().startswith(agent.command_prefix.lower())
+
+
+async def scan_all(store: Store, table: Table[T], prefix: Key, audience: Audience) -> list[Stored[T]]:
+    found: list[Stored[T]] = []
+    while page := await store.scan(
+        table, prefix, after=found[-1].key if found else None, limit=PAGE, audience=audience
+    ):
+        found += page
+    return found
+
+
+@cache
+def template(plugin: str, name: str) -> str:
+    return (files(__package__) / plugin / "prompts" / f"{name}.md").read_text("utf-8").strip()

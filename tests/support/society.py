@@ -3,6 +3,7 @@
 from datetime import datetime
 
 import pytest
+from bots import AT_ONCE
 
 from hubbub.contrib.testing import FakeChat
 from hubbub.schemas import Mention
@@ -50,3 +51,8 @@ async def sleep_until(bot, text):
 
 def mentioned(sent):
     return [segment.user_id for segment in sent.segments if isinstance(segment, Mention)]
+
+
+def two_agents(tables, plugins):
+    table = f'extends = "standard"\nowners = ["chat:owner"]\nplugins = {["model", "chat", *plugins]}'
+    return f"{AT_ONCE}{tables}\n[agents.ada]\n{table}\n[agents.bo]\n{table}\n"

@@ -1,6 +1,7 @@
 """The character: its file, what it was taught, and the names that the agent answers to."""
 
 import math
+import re
 import tomllib
 from functools import lru_cache
 from typing import Annotated, Any
@@ -18,12 +19,16 @@ from hubbub.schemas import Character, Example, InputError, Lore, Tutor
 MAX_CHARACTERS = 50_000  # of what every prompt holds
 
 
-def _lines(given: Any) -> Any:
-    return [line for line in given.splitlines() if line.strip()] if isinstance(given, str) else given
+def _cut_at(marks: str) -> pydantic.BeforeValidator:
+    """For a list that was written as one text."""
+    return pydantic.BeforeValidator(
+        lambda given: [*filter(str.strip, re.split(f"[{marks}]", given))] if isinstance(given, str) else given
+    )
 
 
 _Text = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1)]
-_Lines = Annotated[tuple[_Text, ...], pydantic.BeforeValidator(_lines)]
+_Lines = Annotated[tuple[_Text, ...], _cut_at("\n")]
+_Words = Annotated[tuple[_Text, ...], _cut_at("\n,，、")]
 
 
 class _Example(Settings):
@@ -32,12 +37,12 @@ class _Example(Settings):
 
 
 class _Lore(Settings):
-    keywords: Annotated[_Lines, pydantic.Field(min_length=1)]
+    keywords: Annotated[_Words, pydantic.Field(min_length=1)]
     text: _Text
 
 
 class _File(Settings):
-    names: _Lines = ()
+    names: _Words = ()
     description: str = ""
     voice: _Lines = ()
     examples: tuple[_Example, ...] = ()

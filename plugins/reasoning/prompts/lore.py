@@ -27,11 +27,20 @@ def _fold(text: str) -> str:
 
 
 def _occurs(keyword: str, text: str) -> bool:
-    """As a whole word or its plural, so "tea" is not in "team"."""
+    """As a whole word or its regular plural, so "tea" is not in "team"."""
+    return any(_stands_alone(form, text) for form in (keyword, _plural(keyword))) if keyword else False
+
+
+def _plural(word: str) -> str:
+    if word.endswith(("s", "x", "z", "ch", "sh")):
+        return f"{word}es"
+    return f"{word[:-1]}ies" if word.endswith("y") and word[-2:-1] not in "aeiou" else f"{word}s"
+
+
+def _stands_alone(word: str, text: str) -> bool:
     start = -1
-    while keyword and (start := text.find(keyword, start + 1)) >= 0:
-        after = text[start + len(keyword) :][:2].removeprefix("s")[:1]
-        if not _joins(text[:start][-1:], keyword[0]) and not _joins(keyword[-1], after):
+    while (start := text.find(word, start + 1)) >= 0:
+        if not _joins(text[:start][-1:], word[0]) and not _joins(word[-1], text[start + len(word) :][:1]):
             return True
     return False
 

@@ -1,5 +1,6 @@
 """Jinja2 in its sandbox, with faults that name the file and the line."""
 
+import re
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from hubbub.schemas import InputError
 MAX_CHARACTERS = 200_000
 
 _FILE = "template:"
+_AFTER_A_TAG = re.compile(r"(?<=[%#]})[ \t]+$", re.MULTILINE)  # unseen, they would keep its line in the prompt
 _REFERENCES = nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends
 
 
@@ -71,7 +73,7 @@ class Templates:
         self.compile = lru_cache(maxsize=4096)(self._compile)
 
     def _compile(self, file: str, text: str) -> Compiled:
-        environment = self._environment
+        environment, text = self._environment, _AFTER_A_TAG.sub("", text)
         try:
             tree = environment.parse(text)
             free = meta.find_undeclared_variables(tree)

@@ -113,11 +113,11 @@ class Workbench:
         recent = (record.messages[-1] for record in (await self.archive.recent(LOOK_BACK) if chat else ()))
         known = next((message for message in recent if message.chat.scope.id == chat), None)
         private = known.chat.private if known else private or not chat
-        who = Sender(id=sender or "someone", name=sender or "someone")
+        who = (sender or "someone").removeprefix(f"{adapter}:")
         return Message(
             id=new_id(),
             chat=Chat(adapter=adapter, id=name, private=private),
-            sender=known.sender if known and private and not sender else who,
+            sender=known.sender if known and private and not sender else Sender(id=who, name=who),
             segments=(Text(text),),
             position=_LATEST,
         )

@@ -7,9 +7,8 @@ from importlib.resources import files
 from typing import Any
 
 from hubbub.plugins.social.emotion.labels import LEAST_VALENCE, PLACES, point_of
-from hubbub.schemas import Mood, Phrase, Scope
+from hubbub.schemas import Mood, Phrase, Scope, safe_name
 
-MAX_NAME = 40
 LASTING_MESSAGES = 10
 
 _KEPT = Phrase(
@@ -26,7 +25,7 @@ _CHINESE = {
 
 def tone(people: Iterable[tuple[str, Mood]]) -> str | None:
     """None unless one of these people, each given by name, shows a clear feeling."""
-    lines = [line for name, mood in people if (line := _line(" ".join(name.split())[:MAX_NAME], mood))]
+    lines = [line for name, mood in people if (line := _line(safe_name(name), mood))]
     return "\n".join([_templates()["heading"], *lines]) if lines else None
 
 

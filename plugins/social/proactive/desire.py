@@ -68,7 +68,7 @@ def unheeded(tried: Sequence[Attempt], now: float, last_talk: float) -> list[Att
 
 def cap_reached(config: Config, now: float, tried: Sequence[Attempt]) -> str:
     """Each window is longer by the time that an attempt has to send, so the caps hold for what the chat sees."""
-    for most, seconds, unit in ((config.max_per_hour, HOUR, "h"), (config.max_per_day, DAY, "day")):
+    for most, seconds, unit in ((config.max_per_day, DAY, "day"), (config.max_per_hour, HOUR, "h")):
         if sum(attempt.time > now - seconds - FRESH_SECONDS for attempt in tried) >= most:
             return f"{most}/{unit}"
     return ""

@@ -1,15 +1,13 @@
 """Looking at each chat that opted in, and starting a turn where the desire is high enough."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Instance
-from hubbub.plugins.social.common import DAY, Territory, is_talk, territory_of
+from hubbub.plugins.social.common import DAY, Territory, is_talk, template, territory_of
 from hubbub.plugins.social.proactive.desire import cap_reached, desire, is_heeded, unheeded
 from hubbub.plugins.social.proactive.manners import Manners
 from hubbub.plugins.social.proactive.records import ATTEMPTS, KEPT, Attempt, Records
@@ -53,16 +51,17 @@ class Impulses:
                 await trio.sleep(self.config.interval_seconds)
                 for name in await self.records.opted_in():
                     try:
-                        for chat in await self.inbox.chats(name):
-                            if not chat.thread:
-                                await self._look(chat, territory)
+                        chats = await self.inbox.chats(name)
+                        for chat in (chat for chat in chats if not chat.thread):
+                            await self._look(chat, {other.thread for other in chats}, territory)
                     except Conflict:
-                        pass  # the chat is another process's now
+                        pass  # another agent was first, or the chat is another process's now
                     except Exception:
                         self.instance.log.exception("could not weigh speaking first", extra={"chat": name})
                     await trio.lowlevel.checkpoint()
 
-    async def _look(self, chat: Chat, territory: Territory) -> None:
+    async def _look(self, chat: Chat, discussed: Container[str], territory: Territory) -> None:
+        """`discussed` are the ids of the messages that have a thread of replies."""
         if not (batch := territory.batch(chat)):
             return
         stored, now = await self.records.attempts(chat), self.clock.now()
@@ -75,14 +74,15 @@ class Impulses:
             replace(a, heeded=True) if a.verdict.reply and not a.heeded and is_heeded(a, said, talk) else a
             for a in before
         ]
-        threads = open_threads(said, talk, now, max((a.time for a in attempts if a.verdict.reply), default=0))
+        loose = [message for message in talk if message.id not in discussed]
+        threads = open_threads(said, loose, now, max((a.time for a in attempts if a.verdict.reply), default=0))
         if verdict := await self._verdict(chat, now, said, talk, attempts, len(threads)):
-            attempts.append(Attempt(id=f"proactive/{new_id()}", time=now, verdict=verdict))
+            attempts.append(Attempt(id=f"proactive/{new_id()}", agent=self.agent.id, time=now, verdict=verdict))
             if verdict.reply:
                 self.turns.submit(batch, self._message(attempts[-1], talk[-1], now - said[-1].received, threads))
         if tuple(attempts) != before:
-            batch.expect(ATTEMPTS, self.records.key(chat), stored.version if stored else ABSENT)
-            batch.put(ATTEMPTS, self.records.key(chat), tuple(attempts[-KEPT:]), expires=now + KEEP_SECONDS)
+            batch.expect(ATTEMPTS, key := (chat.adapter, chat.id), stored.version if stored else ABSENT)
+            batch.put(ATTEMPTS, key, tuple(attempts[-KEPT:]), expires=now + KEEP_SECONDS)
             await self.records.store.commit(batch)
 
     async def _verdict(
@@ -96,9 +96,7 @@ class Impulses:
     ) -> Verdict | None:
         """None if there is nothing to record: no desire, or the same restraint as the last time."""
         tried = [attempt for attempt in attempts if attempt.verdict.reply]
-        fates = [
-            await self.inbox.fate(self.agent.id, chat, each.id) for each in unheeded(tried, now, talk[-1].received)
-        ]
+        fates = [await self.inbox.fate(each.agent, chat, each.id) for each in unheeded(tried, now, talk[-1].received)]
         ignored = sum(bool(fate and fate.status == "answered") for fate in fates)
         wish = desire(self.config, now, said, tried, threads, ignored)
         if wish.value < self.config.threshold:
@@ -111,29 +109,22 @@ class Impulses:
         for reason, limit in restraints.items():
             if limit:
                 told = attempts and attempts[-1].verdict.reason == reason and attempts[-1].time > now - DAY
-                return (
-                    None
-                    if told
-                    else Verdict(reply=False, reason=reason, score=wish.value, detail=f"{figures}; {limit}")
-                )
+                verdict = Verdict(reply=False, reason=reason, score=wish.value, detail=f"{figures}; {limit}")
+                return None if told else verdict
         return Verdict(reply=True, reason="proactive", score=wish.value, optional=True, detail=figures)
 
     def _message(self, attempt: Attempt, last: Message, quiet: float, threads: Sequence[Thread]) -> Message:
         """It has no roles and nobody's words. In private it is in that person's lane, so it sees their history."""
-        hints = [_template(kind) for kind in dict.fromkeys(thread.kind for thread in threads)]
+        impulse = template("proactive", "impulse").format(minutes=round(quiet / 60))
+        hints = [template("proactive", kind) for kind in dict.fromkeys(thread.kind for thread in threads)]
         return Message(
             id=attempt.id,
             chat=last.chat,
             sender=last.sender if last.chat.private else Sender(id="", name=self.agent.id, is_bot=True),
-            segments=(Text(" ".join([_template("impulse").format(minutes=round(quiet / 60)), *hints])),),
+            segments=(Text(" ".join([impulse, *hints])),),
             bot_id=last.bot_id,
             origin="proactive",
             unattended=True,
             outage_seconds=0,
             asked_with=(frozenset(),),
         )
-
-
-@cache
-def _template(name: str) -> str:
-    return (Path(__file__).with_name("prompts") / f"{name}.md").read_text("utf-8").strip()

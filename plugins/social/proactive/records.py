@@ -5,20 +5,21 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from hubbub.kernel import Agent
+from hubbub.plugins.social.common import scan_all
 from hubbub.plugins.social.proactive.settings import Config
-from hubbub.schemas import Chat, Initiative, Initiatives, Key, Namespace, Store, Stored, Table
+from hubbub.schemas import OPERATOR, Chat, Initiative, Initiatives, Key, Namespace, Store, Stored, Table
 
 KEPT = 250
-PAGE = 1000
 
 
 class Attempt(Initiative, frozen=True, kw_only=True):
+    agent: str
     heeded: bool = False
     """Someone took it up."""
 
 
 NAMESPACE = Namespace("proactive")
-ATTEMPTS = Table("proactive", "attempts", tuple[Attempt, ...])  # (agent, adapter, chat), oldest first
+ATTEMPTS = Table("proactive", "attempts", tuple[Attempt, ...])  # (adapter, chat): every agent's, oldest first
 SWITCHES = Table("proactive", "switches", bool)  # (agent, adapter, chat): overrides the config
 DEADLINES = Table("proactive", "deadlines", float)  # (agent, turn): after it, the turn's words stay unsaid
 
@@ -33,17 +34,15 @@ class Records:
         return self.agent.id, chat.adapter, chat.id
 
     async def attempts(self, chat: Chat) -> Stored[tuple[Attempt, ...]] | None:
-        return await self.store.get(ATTEMPTS, self.key(chat))
+        return await self.store.get(ATTEMPTS, (chat.adapter, chat.id))
 
     async def is_on(self, chat: Chat) -> bool:
         switch = await self.store.get(SWITCHES, self.key(chat))
         return switch.value if switch else chat.scope.id in self.config.chats
 
     async def opted_in(self) -> list[str]:
-        chats, after = dict.fromkeys(self.config.chats, True), None
-        while page := await self.store.scan(SWITCHES, (self.agent.id,), after=after, limit=PAGE):
-            chats |= {":".join(switch.key[1:]): switch.value for switch in page}
-            after = page[-1].key
+        switches = await scan_all(self.store, SWITCHES, (self.agent.id,), OPERATOR)
+        chats = dict.fromkeys(self.config.chats, True) | {":".join(each.key[1:]): each.value for each in switches}
         return [chat for chat, on in chats.items() if on and chat.partition(":")[0] in self.agent.plugins]
 
 
@@ -59,4 +58,4 @@ class Attempts(Initiatives):
 
     async def recent(self, chat: Chat) -> Sequence[Initiative]:
         stored = await self.records.attempts(chat)
-        return stored.value if stored else ()
+        return [attempt for attempt in stored.value if attempt.agent == self.records.agent.id] if stored else ()

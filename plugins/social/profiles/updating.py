@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Instance
-from hubbub.plugins.social.common import HOUR, Territory
+from hubbub.plugins.social.common import HOUR, Territory, template
 from hubbub.plugins.social.profiles.profile import Profile, Reading
 from hubbub.plugins.social.profiles.records import PROFILES, TALLIES, Clue, Profiles, Tally
 from hubbub.plugins.social.profiles.tallying import put_tally
@@ -64,7 +62,7 @@ class Updater:
         try:
             if said and not (self.etiquette and await self.etiquette.is_blocked(said[-1])):
                 await self._revise(batch, said)
-        except Denied:  # as by a spent cap
+        except (Denied, trio.TooSlowError):  # a spent cap; or a slow model, which others need too
             after = replace(tally, not_before=own.clock.now() + HOUR)
         except ModelUnavailable:
             raise
@@ -96,13 +94,12 @@ class Updater:
             Block("their usual mood", await self._mood(said[-1])),
             Block("their new messages", self._fitted(said)),
         ]
-        system, _, question = _template().rpartition("\n\n")
+        system, _, question = template("profiles", "profile").rpartition("\n\n")
         prompt = Prompt(system=system, findings=tuple(blocks), question=question, output_schema=SCHEMA)
         request = replace(prompt.request(), stage="extraction", max_tokens=ANSWER_TOKENS, temperature=0.0)
-        with trio.move_on_after(MODEL_SECONDS):
+        with trio.fail_after(MODEL_SECONDS):
             answer = await self.inference.complete(request, messages=said[-1:])
-            return decode(well_formed(answer.message.content).encode(), Reading)
-        raise ModelUnavailable(f"no answer within {MODEL_SECONDS} s")
+        return decode(well_formed(answer.message.content).encode(), Reading)
 
     async def _mood(self, message: Message) -> str:
         if not self.moods or not (mood := await self.moods.of(message.user, message.audience(self.profiles.agent.id))):
@@ -120,8 +117,3 @@ class Updater:
             if (room := room - len(line)) >= 0:
                 lines.insert(0, f"- {line}")
         return "\n".join(lines)
-
-
-@cache
-def _template() -> str:
-    return (Path(__file__).with_name("prompts") / "profile.md").read_text("utf-8").strip()

@@ -17,6 +17,7 @@ NONE = Phrase("You have nothing scheduled in this chat.", "你在这个聊天里
 MORE = Phrase("And {count} more.", "还有 {count} 个。")
 NO_SUCH = Phrase("None of your schedules in this chat has that id.", "你在这个聊天里没有这个编号的定时任务。")
 OVER = Phrase("That one has already run.", "这个任务已经执行过了。")
+JUST_RAN = Phrase("That one was run by hand less than a minute ago.", "这个任务不到一分钟前刚手动执行过。")
 HOW = Phrase(
     "{prefix}schedule lists them. After it, write pause, resume, run or delete, and an id.",
     "发送 {prefix}schedule 查看列表；在后面加上 pause、resume、run 或 delete 和编号可以操作。",
@@ -27,6 +28,12 @@ KEPT = Phrase("Scheduled in {chat}: {line}", "定时任务（{chat}）：{line}"
 
 _NEXT = Phrase("next {time}", "下次 {time}")
 _PAUSED = Phrase("paused", "已暂停")
+
+
+def is_reminder(text: str) -> bool:
+    """As it was sent, perhaps after its creator's name."""
+    opening = REMINDER.format(text="")
+    return opening.en in text or opening.zh in text
 
 
 def line(schedule: Schedule, language: Language) -> str:

@@ -7,15 +7,17 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from hubbub.kernel import Agent
 from hubbub.plugins.social.scheduler import phrases
 from hubbub.plugins.social.scheduler.records import Schedule, Schedules
 from hubbub.plugins.social.scheduler.settings import Config
-from hubbub.plugins.social.scheduler.times import Timing, timing_of
-from hubbub.schemas import OPERATOR, InputError, Language, Message, Phrase, ToolCall, Turn, well_formed
+from hubbub.plugins.social.scheduler.times import Timing, given, timing_of
+from hubbub.schemas import OPERATOR, Chat, InputError, Language, Message, Phrase, ToolCall, Turn, well_formed
 
 Change = Literal["pause", "resume", "run", "delete"]
 
 LISTED = 50
+HURRY_SECONDS = 60
 
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 
@@ -34,6 +36,7 @@ async def language_in(turn: Turn) -> Language:
 class Planner:
     config: Config
     schedules: Schedules
+    agents: Sequence[Agent]
 
     async def timing(self, turn: Turn, text: str, at: str, after_seconds: float | None, cron: str, zone: str) -> Timing:
         """All that can be checked before anything is done. It is a step, so a wait for approval does not move it."""
@@ -47,7 +50,7 @@ class Planner:
                 raise InputError(f"A task can have {self.config.max_characters} characters.")
             await self._check_quota(turn)
             now, own = self.schedules.clock.now(), self.schedules.agent.timezone
-            return timing_of(at, after_seconds, cron, zone.strip() or own, now, self.config)
+            return timing_of(at, after_seconds, cron, given(zone) or own, now, self.config)
 
         return await turn.step("timing", Timing, check, kind="clock", durable=False)
 
@@ -91,8 +94,9 @@ class Planner:
         last = asking[-1]
         found = [
             schedule
-            async for schedule in self.schedules.in_chat(last.chat, last.audience(self.schedules.agent.id))
-            if schedule.timing.next is not None and self._may_touch(asking, schedule)
+            for agent in self._agents_in(last.chat)
+            for schedule in await self.schedules.of(agent).in_chat(last.chat, last.audience(agent.id))
+            if schedule.timing.next is not None and _may_touch(asking, schedule, agent)
         ]
         lines = [phrases.line(each, language) for each in sorted(found, key=lambda each: each.timing.next or 0)]
         more = [phrases.MORE.format(count=len(lines) - LISTED).to(language)] * (len(lines) > LISTED)
@@ -100,26 +104,39 @@ class Planner:
 
     async def change(self, asking: Sequence[Message], how: Change, written: str, language: Language) -> str:
         """Raises `Refusal`."""
-        stored = await self.schedules.get(asking[-1].chat, well_formed(written).strip(" []#").lower(), OPERATOR)
-        if not stored or not self._may_touch(asking, stored.value) or asking[-1].origin != "message":
-            raise Refusal(phrases.NO_SUCH)
-        now = self.schedules.clock.now()
-        changed = await self.schedules.change(stored.value, lambda schedule: _changed(schedule, how, now))
-        if not changed:
+        schedules, found = await self._find(asking, well_formed(written).strip(" []#").lower())
+        now, asked = schedules.clock.now(), asking[-1].received
+        if not (changed := await schedules.change(found, lambda schedule: _changed(schedule, how, now, asked))):
             return phrases.DELETED.to(language)
         return phrases.RUNNING.to(language) if how == "run" else phrases.line(changed, language)
 
-    def _may_touch(self, asking: Sequence[Message], schedule: Schedule) -> bool:
-        """Each who asks must have asked for it, or be an owner."""
-        agent = self.schedules.agent
-        return all(message.user in schedule.users or "owner" in agent.roles_of(message) for message in asking)
+    async def _find(self, asking: Sequence[Message], schedule_id: str) -> tuple[Schedules, Schedule]:
+        last = asking[-1]
+        for schedules in map(self.schedules.of, self._agents_in(last.chat)):
+            stored = await schedules.get(last.chat, schedule_id, OPERATOR)
+            if stored and _may_touch(asking, stored.value, schedules.agent) and last.origin == "message":
+                return schedules, stored.value
+        raise Refusal(phrases.NO_SUCH)
+
+    def _agents_in(self, chat: Chat) -> list[Agent]:
+        """People need not recall which of them they asked."""
+        return [agent for agent in self.agents if agent.id == self.schedules.agent.id or chat.adapter in agent.plugins]
 
 
-def _changed(schedule: Schedule, how: Change, now: float) -> Schedule | None:
+def _may_touch(asking: Sequence[Message], schedule: Schedule, agent: Agent) -> bool:
+    """Each who asks must have asked for it, or be an owner."""
+    return all(message.user in schedule.users or "owner" in agent.roles_of(message) for message in asking)
+
+
+def _changed(schedule: Schedule, how: Change, now: float, asked: float) -> Schedule | None:
     """What a repeating one missed while it was paused stays missed."""
     timing = schedule.timing
-    if how in ("delete", "run"):
-        return replace(schedule, hurried=True) if how == "run" else None
+    if how == "delete":
+        return None
+    if how == "run":
+        if abs(asked - schedule.hurried_at) < HURRY_SECONDS:  # so too a message that a crash has us read twice
+            raise Refusal(phrases.JUST_RAN)
+        return replace(schedule, hurried=True, hurried_at=asked)
     if timing.next is None:
         raise Refusal(phrases.OVER)
     if how == "resume" and schedule.paused and timing.cron:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 from typing import get_args
 from zoneinfo import ZoneInfo
 
@@ -15,7 +16,9 @@ from hubbub.plugins.social.scheduler.runs import carry_out
 from hubbub.plugins.social.scheduler.settings import Config
 from hubbub.plugins.social.scheduler.timer import Timer
 from hubbub.plugins.social.scheduler.tools import TOOLS
-from hubbub.schemas import MESSAGE, Clock, CommandCall, Disclosing, Erasable, Language, Message, Phrase, Turn
+from hubbub.schemas import MESSAGE, Clock, CommandCall, Disclosing, Erasable, Inbox, Language, Message, Phrase, Turn
+
+LOOK_BACK = 10
 
 
 @dataclass(frozen=True)
@@ -54,15 +57,25 @@ async def tell_the_time(turn: Turn, agent: Agent, clock: Clock) -> str:
     return f"It is {now:%A} {now.isoformat(timespec='minutes')} ({agent.timezone})."
 
 
-@command("schedule", zh="查看你在这里的定时任务；也可以暂停、恢复、立即执行或删除。", every_agent=True)
-async def schedule(call: CommandCall, agent: Agent, planner: Planner) -> str | Phrase | None:
+@prompt_section("reminders", per_turn=True)
+async def tell_of_reminders(turn: Turn, inbox: Inbox) -> str | None:
+    """They are in no exchange of the history, and the sender's next words may be "again in ten minutes"."""
+    said = await inbox.recent(turn.chat, turn.audience, turn.messages[0].position, LOOK_BACK)
+    since = takewhile(lambda message: message.sender.id != turn.sender.id, reversed(said))
+    ours = [m.text.strip() for m in since if m.agent == turn.agent and m.notice and turn.sender.id in m.addressees]
+    posted = [*filter(phrases.is_reminder, reversed(ours))]
+    return "\n".join(["You posted this for the sender since their last message:", *posted]) if posted else None
+
+
+@command("schedule", zh="查看你在这里的定时任务；也可以暂停、恢复、立即执行或删除。")
+async def schedule(call: CommandCall, agent: Agent, planner: Planner) -> str | Phrase:
     """List your schedules here; or pause, resume, run or delete one."""
     words = call.arguments.lower().split()
     if words in ([], ["list"]):
         return await planner.listing([call.message], call.language)
     how: Change | None = next((each for each in get_args(Change) if each == words[0]), None)
     if not how or len(words) != 2:
-        return phrases.HOW.format(prefix=agent.command_prefix) if call.first else None
+        return phrases.HOW.format(prefix=agent.command_prefix)
     try:
         return await planner.change([call.message], how, words[1], call.language)
     except Refusal as refusal:
@@ -96,7 +109,7 @@ def tools() -> list[object]:
 
 @hookimpl
 def prompt_sections() -> list[object]:
-    return [tell_the_time]
+    return [tell_the_time, tell_of_reminders]
 
 
 @hookimpl

@@ -8,7 +8,7 @@ from typing import Literal
 import trio
 
 from hubbub.kernel import Agent
-from hubbub.plugins.social.common import DAY
+from hubbub.plugins.social.common import DAY, PAGE, scan_all
 from hubbub.plugins.social.scheduler.times import Timing
 from hubbub.schemas import (
     OPERATOR,
@@ -30,7 +30,6 @@ from hubbub.schemas import (
 )
 
 KEEP_SECONDS = 30 * DAY  # after a last run, whose turn may still have to read it
-PAGE = 500
 
 
 class Schedule(Value, frozen=True, kw_only=True):
@@ -46,6 +45,8 @@ class Schedule(Value, frozen=True, kw_only=True):
     paused: bool = False
     hurried: bool = False
     """Someone asked to run it now."""
+    hurried_at: float = 0.0
+    """When the last message that asked for that came."""
     runs: int = 0
 
     @property
@@ -72,15 +73,15 @@ class Schedules:
     counting: trio.Lock = field(default_factory=trio.Lock)
     """Held from the check of a quota to the commit."""
 
+    def of(self, agent: Agent) -> "Schedules":
+        """Another agent's timer finds a change at its next look."""
+        return self if agent.id == self.agent.id else Schedules(agent, self.store, self.clock)
+
     async def get(self, chat: Chat, schedule_id: str, audience: Audience) -> Stored[Schedule] | None:
         return await self.store.get(SCHEDULES, self._key(chat, schedule_id), audience=audience)
 
-    async def in_chat(self, chat: Chat, audience: Audience) -> AsyncIterator[Schedule]:
-        after = None
-        while page := await self.store.scan(SCHEDULES, self._key(chat), after=after, limit=PAGE, audience=audience):
-            for stored in page:
-                yield stored.value
-            after = page[-1].key
+    async def in_chat(self, chat: Chat, audience: Audience) -> list[Schedule]:
+        return [stored.value for stored in await scan_all(self.store, SCHEDULES, self._key(chat), audience)]
 
     async def of_user(self, user: str, limit: int = PAGE) -> list[Schedule]:
         """The open ones, in every chat."""

@@ -2,16 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
 
 import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Instance
-from hubbub.plugins.social.common import Territory, territory_of
+from hubbub.plugins.social.common import PAGE, Territory, template, territory_of
 from hubbub.plugins.social.scheduler import phrases
-from hubbub.plugins.social.scheduler.records import PAGE, SCHEDULES, Schedule, Schedules
+from hubbub.plugins.social.scheduler.records import SCHEDULES, Schedule, Schedules
 from hubbub.plugins.social.scheduler.settings import Config
 from hubbub.schemas import (
     OPERATOR,
@@ -27,7 +25,6 @@ from hubbub.schemas import (
     Part,
     Provenance,
     Scope,
-    Sender,
     Stored,
     StoreError,
     Text,
@@ -116,9 +113,10 @@ class Timer:
                 self.turns.submit(batch, self._message(schedule, note, askers))
 
     async def _askers(self, schedule: Schedule) -> list[Message]:
-        """With the platform roles that each had when last heard, and not when they asked."""
-        recent = await self.inbox.recent(schedule.chat, OPERATOR, None, LOOK_BACK)
-        latest: dict[str, Sender] = {message.sender.id: message.sender for message in recent if not message.agent}
+        """With the platform roles that each had when last heard, here or in a thread's channel."""
+        places = {schedule.chat, replace(schedule.chat, thread="")}
+        recent = [message for chat in places for message in await self.inbox.recent(chat, OPERATOR, None, LOOK_BACK)]
+        latest = {m.sender.id: m.sender for m in sorted(recent, key=lambda m: m.position) if not m.agent}
         return [Message(id="", chat=schedule.chat, sender=latest.get(asker.id, asker)) for asker in schedule.askers]
 
     async def _is_held_back(self, schedule: Schedule, creator: Message) -> bool:
@@ -139,18 +137,13 @@ class Timer:
         )
 
     def _message(self, schedule: Schedule, note: list[str], askers: list[Message]) -> Message:
-        lines = [*[_preamble()] * (schedule.kind == "task"), schedule.text, *note]
+        preamble = [template("scheduler", f"due.{schedule.language}")] if schedule.kind == "task" else []
         return Message(
             id=schedule.run_id,
             chat=schedule.chat,
             sender=askers[0].sender,
-            segments=(Text("\n".join(lines)),),
+            segments=(Text("\n".join([*preamble, schedule.text, *note])),),
             origin="schedule",
             outage_seconds=self.config.outage_seconds,
             asked_with=tuple(map(self.agent.roles_of, askers[1:])),
         )
-
-
-@cache
-def _preamble() -> str:
-    return (Path(__file__).with_name("prompts") / "due.md").read_text("utf-8").strip()

@@ -15,7 +15,13 @@ from hubbub.schemas import InputError, Value
 
 LOOKED_AHEAD = 100  # runs, for the shortest gap
 
-_ALIASES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+_ALIASES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+}
 _TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?")
 
 
@@ -32,9 +38,15 @@ class Timing(Value, frozen=True, kw_only=True):
         return f"{datetime.fromtimestamp(time, ZoneInfo(self.zone)):%a %Y-%m-%d %H:%M} ({self.zone})"
 
 
+def given(argument: str) -> str:
+    """A weak model fills in the arguments that it does not need, as with the word "null"."""
+    text = unicodedata.normalize("NFKC", argument).strip()
+    return "" if text.lower() in ("null", "none") else text
+
+
 def timing_of(at: str, after_seconds: float | None, cron: str, zone: str, now: float, config: Config) -> Timing:
     """Raises an `InputError` that a model can act on."""
-    at, cron = (unicodedata.normalize("NFKC", text).strip() for text in (at, cron))
+    at, cron = given(at), given(cron)
     if [bool(at), bool(after_seconds), bool(cron)].count(True) != 1:
         raise InputError("Give exactly one of at, after_seconds and cron.")
     try:

@@ -9,6 +9,7 @@ from pydantic import Field
 from hubbub.kernel import Injected, suggestion, tool
 from hubbub.plugins.social.scheduler.planner import Change, Planner
 from hubbub.plugins.social.scheduler.runs import shown
+from hubbub.plugins.social.scheduler.times import given
 from hubbub.schemas import InputError, Toolbox, ToolCall, ToolError, Turn, encode
 
 CALL_SECONDS = 3600  # the call inside has a limit of its own
@@ -61,17 +62,15 @@ async def schedule_call(
         task: A heading for the result.
         run_now: True to run it now, and only post the result later.
     """
-    call, most = (
-        ToolCall(id="scheduled", name=tool, arguments=encode(arguments or {}).decode()),
-        planner.config.max_characters,
-    )
+    call = ToolCall(id="scheduled", name=tool, arguments=encode(arguments or {}).decode())
+    most = planner.config.max_characters
     offered = await toolbox.offered(turn.messages)
     usable = {each.spec.name: each for each in offered if each.action not in ("own_reminder", "ask_user")}
     if tool not in usable:
         raise ToolError(f"There is no tool {tool!r} that can be put off. {suggestion(tool, usable)}")
     if len(call.arguments) > most:
         raise ToolError(f"The arguments can have {most} characters.")
-    if run_now and cron.strip():
+    if run_now and given(cron):
         raise ToolError("A call that runs now has one result, so it takes no cron.")
     try:
         usable[tool].validate(arguments or {})
@@ -99,7 +98,7 @@ def _changing(how: Change, description: str) -> object:
             return await planner.change(turn.messages, how, id, "en")
 
     change.__doc__ = description
-    return tool(name=f"schedule_{how}", action="own_reminder", idempotent=how != "run")(change)
+    return tool(name=f"schedule_{how}", action="own_reminder", idempotent=True)(change)
 
 
 @contextmanager

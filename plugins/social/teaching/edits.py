@@ -14,6 +14,8 @@ MAX_TEXT = 1000
 MAX_KEYWORDS = 10
 NAME_LENGTHS = range(2, 33)
 
+_EDGE = r"(?!(?<=[a-z])[a-z])"  # not inside a word, in a script that has words
+
 
 class Edit(Value, frozen=True, kw_only=True):
     action: Literal["add", "remove"]
@@ -25,9 +27,8 @@ class Edit(Value, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         keywords = f" [{', '.join(self.keywords)}]" if self.keywords else ""
-        return f"{'+' if self.action == 'add' else '-'} {self.part}{keywords}: {self.text}" + f" → {self.reply}" * bool(
-            self.reply
-        )
+        reply = f" → {self.reply}" if self.reply else ""
+        return f"{'+' if self.action == 'add' else '-'} {self.part}{keywords}: {self.text}{reply}"
 
     def tidied(self) -> "Edit":
         """On one line, and without what its part has no use for."""
@@ -55,10 +56,12 @@ def applied(character: Character, edit: Edit) -> Character:
         case "lore":
             entries = (entry for entry in character.lore if differs(entry.text))
             return replace(character, lore=(*entries, *[Lore(keywords=edit.keywords, text=edit.text)] * adds))
-    words = re.compile(r"\s+".join(map(re.escape, edit.text.split())) + " ?")
-    return replace(
-        character, description="\n".join([words.sub("", character.description).strip(), *[edit.text] * adds]).strip()
-    )
+    if adds:
+        description = "\n".join([*filter(differs, character.description.splitlines()), edit.text])
+    else:
+        words = r"\s+".join(map(re.escape, edit.text.split()))
+        description = re.sub(rf"(?i){_EDGE}{words}{_EDGE} ?", "", character.description)
+    return replace(character, description=description.strip())
 
 
 def checked(character: Character, edits: Sequence[Edit], config: Config, taken: Collection[str]) -> None:
@@ -93,9 +96,9 @@ def _problem(edit: Edit, config: Config, taken: Collection[str]) -> str:
         return "another agent has that name"
     if edit.part == "examples" and not edit.reply:
         return "an example needs a reply"
-    return f"lore needs 1 to {MAX_KEYWORDS} keywords" * (
-        edit.part == "lore" and not 0 < len(edit.keywords) <= MAX_KEYWORDS
-    )
+    if edit.part == "lore" and not 0 < len(edit.keywords) <= MAX_KEYWORDS:
+        return f"lore needs 1 to {MAX_KEYWORDS} keywords"
+    return ""
 
 
 def _size(character: Character) -> int:

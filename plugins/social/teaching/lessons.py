@@ -6,13 +6,12 @@ lesson is comes from a second call, which sees nothing but the character and the
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Injected, tool
+from hubbub.plugins.social.common import template
 from hubbub.plugins.social.teaching.edits import MAX_EDITS, Edit, checked
 from hubbub.plugins.social.teaching.patches import Patch, Patches
 from hubbub.plugins.social.teaching.settings import ROLE, Config
@@ -60,7 +59,9 @@ class Classroom:
             raise InputError(f"there are {self.config.max_patches} patches. An owner must undo some first")
         character = await self.persona.character()
         if not (edits := await self._edits(turn, character)):
-            raise InputError("the teacher's message does not itself say what to change. Ask them to spell it out")
+            raise InputError(
+                "the teacher's message does not itself say what to change. Tell them to write one that does"
+            )
         taken = [name for other in self.agents if other.id != self.agent.id for name in other.names]
         while True:
             checked(character, edits, self.config, taken)
@@ -71,7 +72,7 @@ class Classroom:
 
     async def _edits(self, turn: Turn, character: Character) -> list[Edit]:
         prompt = Prompt(
-            system=_template(),
+            system=template("teaching", "lesson"),
             findings=(
                 Block("the operator's instructions", self.agent.instructions),
                 Block("character", encode(character).decode()),
@@ -104,8 +105,3 @@ async def change_character(turn: Turn, classroom: Injected[Classroom]) -> str:
     except InputError as error:
         raise ToolError(f"Nothing has changed: {error}.") from None
     return "\n".join([f"Learnt as patch #{patch.number}, from the next message on:", *map(str, patch.edits)])
-
-
-@cache
-def _template() -> str:
-    return (Path(__file__).with_name("prompts") / "lesson.md").read_text("utf-8").strip()

@@ -1,6 +1,6 @@
 """The stored patches, which are laid over the character's file in the order of their numbers."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import reduce
@@ -8,6 +8,7 @@ from functools import reduce
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent
+from hubbub.plugins.social.common import scan_all
 from hubbub.plugins.social.teaching.edits import Edit, applied
 from hubbub.schemas import (
     ABSENT,
@@ -28,7 +29,6 @@ from hubbub.schemas import (
     Value,
 )
 
-PAGE = 500
 TAUGHT = Phrase("Changes to my character that you taught: {numbers}.", "你教给我的角色改动：{numbers}。")
 
 
@@ -58,10 +58,8 @@ class Patches:
         """The version, and every patch."""
         head = await self.store.get(VERSION, (self.agent.id,))
         if head and head.value != self._known[0]:
-            found, after = list[Patch](), None
-            while page := await self.store.scan(PATCHES, (self.agent.id,), after=after, limit=PAGE, audience=OPERATOR):
-                found, after = [*found, *(stored.value for stored in page)], page[-1].key
-            self._known = head.value, found
+            found = await scan_all(self.store, PATCHES, (self.agent.id,), OPERATOR)
+            self._known = head.value, [stored.value for stored in found]
         return self._known
 
     async def add(self, teachers: Sequence[str], turn_id: str, edits: Sequence[Edit], on: int) -> Patch | None:
@@ -77,26 +75,20 @@ class Patches:
                 return patch
         return None
 
-    async def mark(self, number: int, *, undone: bool) -> None:
-        def stage(batch: Batch, patches: Sequence[Patch]) -> None:
-            for patch in patches:
-                if patch.number == number:
-                    self._put(batch, replace(patch, undone=undone))
-
-        await self._advance(stage)
+    async def mark(self, batch: Batch, number: int, *, undone: bool) -> None:
+        """In its command's batch, or a crash would have the same command undo a second patch."""
+        batch.extend((await self._next())[1])
+        for patch in (await self.read())[1]:
+            if patch.number == number:
+                self._put(batch, replace(patch, undone=undone))
 
     async def erase(self, user: str) -> int:
-        if count := await self.store.erase(PATCHES, (self.agent.id,), user):
-            await self._advance(lambda *_: None)
-        return count
-
-    async def _advance(self, stage: Callable[[Batch, Sequence[Patch]], object]) -> None:
-        while True:
-            _, batch = await self._next()
-            stage(batch, (await self.read())[1])
+        count = await self.store.erase(PATCHES, (self.agent.id,), user)
+        while count:
             with suppress(Conflict):
-                await self.store.commit(batch)
-                return
+                await self.store.commit((await self._next())[1])
+                break
+        return count
 
     async def _next(self) -> tuple[int, Batch]:
         head, batch = await self.store.get(VERSION, key := (self.agent.id,)), Batch()
@@ -122,9 +114,8 @@ class Taught(Tutor, Erasable, Disclosing):
 
     async def amend(self, character: Character) -> tuple[Character, int]:
         version, patches = await self.patches.read()
-        return reduce(
-            applied, (edit for patch in patches if not patch.undone for edit in patch.edits), character
-        ), version
+        edits = (edit for patch in patches if not patch.undone for edit in patch.edits)
+        return reduce(applied, edits, character), version
 
     async def disclose(self, user: str) -> Phrase | None:
         numbers = [f"#{patch.number}" for patch in (await self.patches.read())[1] if user in patch.teachers]

@@ -21,23 +21,26 @@ UNTAUGHT = Phrase("I have not been taught anything.", "还没有人教过我。"
 OLDER = Phrase("Older ones: {prefix}character history {number}", "更早的改动：{prefix}character history {number}")
 NO_SUCH = Phrase("There is no such patch that you can {verb}.", "没有你可以 {verb} 的这条改动。")
 DONE = {"undo": Phrase("Undone:", "已撤销："), "redo": Phrase("In force again:", "已恢复：")}
+VERBS = "history", *DONE
 UNDONE = Phrase("(undone)", "（已撤销）")
 
 
 @command("character", zh="查看我的角色设定和改动记录，或撤销一次改动（仅限主人和老师）。", every_agent=True)
-async def character(call: CommandCall, agent: Agent, patches: Patches, persona: Persona) -> str | Phrase | None:
+async def character(
+    call: CommandCall, agent: Agent, agents: Sequence[Agent], patches: Patches, persona: Persona
+) -> str | Phrase | None:
     """See my character and its history, or undo a change (owners and teachers)."""
+    words, language = call.arguments.lower().replace("#", "").split(), call.language
+    named = _named(words[0], agents) if words and words[0] not in VERBS else []
+    if not (agent.id in named if named else call.first):
+        return None
     if call.roles.isdisjoint({"owner", ROLE}):
-        return NOT_FOR_YOU if call.first else None
-    if not (words := call.arguments.lower().replace("#", "").split()):
+        return NOT_FOR_YOU
+    if not (words := words[1:] if named else words):
         return _sheet(await persona.character()) or BLANK
-    verb, numbers, language = (
-        words[0],
-        [int(word) for word in words[1:] if word.isdecimal() and len(word) < 10],
-        call.language,
-    )
-    if verb not in ("history", *DONE) or len(words) > 1 + bool(numbers):
-        return HOW.format(prefix=agent.command_prefix) if call.first else None
+    verb, numbers = words[0], [int(word) for word in words[1:] if word.isdecimal() and len(word) < 10]
+    if verb not in VERBS or len(words) > 1 + bool(numbers):
+        return HOW.format(prefix=agent.command_prefix)
     _, known = await patches.read()
     if verb == "history":
         return _history([patch for patch in known if not numbers or patch.number <= numbers[0]], agent, language)
@@ -50,9 +53,14 @@ async def character(call: CommandCall, agent: Agent, patches: Patches, persona: 
     ]
     if not fitting:
         return NO_SUCH.format(verb=verb)
-    await patches.mark(fitting[-1].number, undone=verb == "undo")
-    await persona.character()  # its names change at once
+    await patches.mark(call.batch, fitting[-1].number, undone=verb == "undo")
     return "\n".join([f"{DONE[verb].to(language)} #{fitting[-1].number}", *map(str, fitting[-1].edits)])
+
+
+def _named(word: str, agents: Sequence[Agent]) -> list[str]:
+    """A config's name comes first, since characters may share theirs."""
+    by_config = [agent.id for agent in agents if word == agent.name.lower()]
+    return by_config or [agent.id for agent in agents if word in map(str.lower, agent.names)]
 
 
 def _sheet(character: Character) -> str:

@@ -341,3 +341,25 @@ def test_the_documented_examples(tmp_path, capsys):
     (file := tmp_path / "pip.toml").write_text(re.search(r"```toml\n(names.*?)```", page, re.DOTALL)[1])
     with Prompts(character=file) as prompts:
         assert "three hives" in prompts.render("Honey?").lore
+
+
+@pytest.mark.parametrize(
+    ("keyword", "text", "found"),
+    [("atlas", "two atlases", True), ("hobby", "hobbies?", True), ("day", "days", True), ("plan", "planes", False)],
+)
+def test_lore_comes_up_by_regular_plurals(keyword, text, found):
+    assert bool(lore.relevant([Lore(keywords=(keyword,), text="x")], [text], 10)) == found
+
+
+def test_names_and_keywords_may_be_one_text_with_commas(tmp_path):
+    file = tmp_path / "pip.toml"
+    file.write_text('names = "Pip, 小皮"\nvoice = "Slow, calm."\nlore = [{ keywords = "蜂、蜜", text = "x" }]', "utf-8")
+    with Prompts(character=file, data_dir=tmp_path) as prompts:
+        found = prompts.character()
+    assert (found.names, found.voice, found.lore[0].keywords) == (("Pip", "小皮"), ("Slow, calm.",), ("蜂", "蜜"))
+
+
+async def test_spaces_after_a_tag_leave_no_empty_line(mock_clock, tmp_path, write):
+    write("rules.md", "One.\n{% if chat.private %}  \nTwo.\n{% endif %}\t\n{# note #} \nThree.")
+    async with prompting(tmp_path) as bot:
+        assert await own_part(bot) == ["One.\nTwo.\nThree."]

@@ -37,7 +37,8 @@ def test_render_shows_the_request_that_the_model_then_gets(home, model):
     (home.folder / "prompts/rules.md").write_text("Hurry.")
     [recorded] = json_lines(home.run("prompts", "render", "--json", "--turn", "last").stdout)
     assert (recorded["messages"], recorded["version"]) == (shown["messages"], shown["version"])
-    text = home.run("prompts", "render", "--variant", "brief", "--chat", "console:team", "--sender", "ann").stdout
+    place = "--chat", "console:team", "--sender", "console:ann"
+    text = home.run("prompts", "render", "--variant", "brief", *place).stdout
     assert all(part in text for part in ("── system ──", "Be brief.", "[ann (id ann)]: Hello", "multiply"))
 
 

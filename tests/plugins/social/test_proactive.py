@@ -8,7 +8,7 @@ import pytest
 import trio
 from bots import prompt_text, tool_results
 from recall import config
-from society import DAY, HOUR, TimedChat, mentioned
+from society import DAY, HOUR, TimedChat, mentioned, two_agents
 
 from hubbub.contrib.testing import call, open_bot
 from hubbub.plugins.conversation.reply_policy.report import Report
@@ -224,6 +224,22 @@ async def test_a_chat_on_an_unknown_adapter_is_a_fault(mock_clock):
     with pytest.raises(InputError, match=r"proactive.chats\[0].*`adapter:chat`"):
         async with member('[plugins.proactive]\nchats = ["team"]\n'):
             pass
+
+
+async def test_a_question_that_was_answered_in_its_thread_is_not_open(mock_clock):
+    async with member() as bot:
+        asked = await bot.say("does anyone know the wifi name?", sender="ann", group="team")
+        await bot.say("it is on the fridge", sender="bob", group="team", thread=asked.message_id)
+        await bot.advance(HOUR)
+        assert not bot.model.requests
+
+
+@pytest.mark.parametrize(("tables", "attempts"), [(TEAM, 1), (EAGER, 2)])
+async def test_several_agents_share_a_chats_threads_and_caps(mock_clock, tables, attempts):
+    async with open_bot(two_agents(tables, ["proactive"])) as bot:
+        await bot.say("does anyone know the wifi name?", sender="ann", group="team")
+        await bot.advance(HOUR)
+        assert len(bot.chat.sent) == attempts
 
 
 def most_within(times, seconds):

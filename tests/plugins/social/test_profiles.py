@@ -151,3 +151,14 @@ async def test_emotion_feeds_it(mock_clock):
     async with profiling(plugins=["emotion"]) as bot:
         await chat(bot, 6, text="I am so sad and miserable, I cried all day")
         assert 'source="their usual mood">\nsadness' in prompt_text(bot.model.asides[0])
+
+
+async def test_an_update_that_takes_too_long_is_not_tried_again_at_once_and_holds_up_nobody(mock_clock):
+    def answer(request):
+        return [" ", 10] * 30 if "ramble" in prompt_text(request) else json.dumps(READING)
+
+    async with profiling() as bot:
+        await chat(bot, reading=answer, text="ramble")
+        await chat(bot, reading=answer, sender="bob")
+        await bot.advance(HOUR / 2)
+        assert ["ramble" in prompt_text(request) for request in bot.model.asides] == [True, False]

@@ -5,7 +5,7 @@ import re
 import pytest
 from bots import prompt_text, tool_results
 from recall import config, stored_bytes, use
-from society import DAY, HOUR, TimedChat, instant, mentioned, sleep_until
+from society import DAY, HOUR, TimedChat, instant, mentioned, sleep_until, two_agents
 
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import tool
@@ -359,3 +359,59 @@ def test_a_zone_of_its_own():
     assert timing.next == instant("2027-01-18T09:00+09:00")
     with pytest.raises(InputError, match="IANA"):
         timing_of("09:00", None, "", "", 0, Config())
+
+
+@pytest.mark.parametrize("nothing", [None, "", "null", "None"])
+async def test_a_weak_model_may_fill_in_every_argument(mock_clock, nothing):
+    async with scheduling() as bot:
+        await add(bot, at="09:00", after_seconds=0, cron=nothing, timezone=nothing)
+        await add(bot, at=nothing, after_seconds=None, cron="@yearly", timezone=nothing)
+
+
+async def test_a_task_is_put_to_the_model_in_the_language_that_it_was_asked_in(mock_clock):
+    async with scheduling() as bot:
+        bot.model.script(call("schedule_add", task="总结今天", after_seconds=60), "好的")
+        await bot.ask("一分钟后总结今天")
+        await bot.reply(within=70)
+        assert "到时间了" in bot.model.requests[-1].messages[-1].content
+
+
+async def test_its_creators_next_turn_knows_of_a_reminder(mock_clock):
+    async with scheduling() as bot:
+        await add(bot, "take the pills", after_seconds=100, reminder=True, sender="ann", group="team")
+        await bot.reply(within=200)
+        for sender, knows in (("bob", False), ("ann", True), ("ann", False)):
+            await bot.ask("again in ten minutes", sender=sender, group="team")
+            assert ("Reminder: take the pills" in prompt_text(bot.model.requests[-1])) == knows
+
+
+async def test_running_one_by_hand_cannot_flood_a_chat(mock_clock):
+    async with scheduling() as bot:
+        name = await add(bot, cron="@daily", reminder=True)
+        for _ in range(10):
+            await bot.say(f"/schedule run {name}")
+            await bot.advance(10)
+        assert bot.chat.texts().count("Reminder: stretch") == 2
+
+
+async def test_a_schedule_in_a_thread_loses_a_role_that_its_creator_lost_in_the_channel(mock_clock):
+    runs = []
+    async with scheduling('[roles]\nstaff = ["chat:role:admin"]\n' + rule(roles=["staff"]), counter(runs)) as bot:
+        bot.model.script(call("schedule_call", task="Count", tool="count", cron="@hourly"), "Done.")
+        await bot.ask("hourly", sender=Sender(id="ann", roles=("admin",)), group="team", thread="t1")
+        await bot.advance(HOUR + 60)
+        await bot.say("I was demoted", sender="ann", group="team")
+        await bot.advance(HOUR)
+        assert runs == [1]
+
+
+async def test_with_several_agents_the_command_has_one_answer(mock_clock):
+    async with open_bot(two_agents("", ["scheduler"])) as bot:
+        bot.model.script(call("schedule_add", task="stretch", cron="@daily", reminder=True), "Done.")
+        await bot.ask("bo, remind me daily", group="team", mention=False)
+        name = re.fullmatch(r"\[(\w+)] stretch .*", await bot.ask("/schedule", group="team"))[1]
+        assert await bot.ask(f"/schedule run {name}", group="team") == "It runs now."
+        assert "Reminder: stretch" in (await bot.reply(within=700)).text
+        assert await bot.ask(f"/schedule delete {name}", group="team") == "Deleted."
+        await bot.advance(DAY)
+        assert len(bot.chat.sent) == 5

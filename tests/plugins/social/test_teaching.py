@@ -5,9 +5,11 @@ import json
 import pytest
 from bots import prompt_text, tool_results
 from recall import config, prompt_for
+from society import two_agents
 
 from hubbub.contrib.testing import call, open_bot
-from hubbub.schemas import InputError, Quote, Text
+from hubbub.plugins.social.teaching.edits import Edit, applied
+from hubbub.schemas import Character, InputError, Quote, Text
 
 TEACHERS = '[roles]\nteacher = ["chat:tess", "chat:tom"]\n'
 WREN = '[plugins.prompts]\ncharacter = "wren"\n'
@@ -142,6 +144,7 @@ async def test_a_teacher_undoes_only_their_own_and_others_see_nothing(mock_clock
         assert await bot.ask("/character undo", sender="ann") == "Only an owner or a teacher can do that."
         assert "no such patch" in await bot.ask("/character undo", sender="tom")
         assert "Undone" in await bot.ask("/character undo", sender="tess")
+        await bot.advance(2)
         assert "Pip" not in bot.app.agents["bot"].names
 
 
@@ -172,3 +175,29 @@ async def test_it_needs_teachers(mock_clock):
     with pytest.raises(InputError, match=r"no teachers. Name them in \[roles]"):
         async with open_bot(config("", ["teaching"])):
             pass
+
+
+@pytest.mark.parametrize(
+    ("before", "action", "text", "after"),
+    [
+        ("You like birds, and maps.", "add", "You like birds", "You like birds, and maps.\nYou like birds"),
+        ("Calm.\nYou like birds", "add", "You like birds", "Calm.\nYou like birds"),
+        ("You like art and parties.", "remove", "art and", "You like parties."),
+        ("You like parties.", "remove", "art", "You like parties."),
+        ("你很温柔，爱喝茶。", "remove", "，爱喝茶", "你很温柔。"),
+    ],
+)
+def test_an_edit_leaves_the_rest_of_the_description_whole(before, action, text, after):
+    edit = Edit(action=action, part="description", text=text)
+    assert applied(Character(description=before), edit).description == after
+
+
+async def test_with_several_agents_an_undoing_is_for_one(mock_clock):
+    async with open_bot(two_agents(TEACHERS, ["teaching"])) as bot:
+        for name in ("ada", "bo"):
+            await teach(bot, PIRATE | {"text": f"Sign as {name}."}, words=f"{name}, sign", group="team", mention=False)
+        assert await bot.ask("/character undo", sender="owner", group="team") == "Undone: #1\n+ voice: Sign as ada."
+        assert await bot.ask("/character Bo", sender="owner", group="team") == "voice: Sign as bo."
+        assert await bot.ask("/character bo undo", sender="owner", group="team") == "Undone: #1\n+ voice: Sign as bo."
+        await bot.advance(60)
+        assert len(bot.chat.sent) == 5
