@@ -36,8 +36,8 @@ def _echo(request: ModelRequest) -> str:
 class ScriptedModel:
     """Takes one step for each request, and with none left, answers `echo: ` and the last line that it was sent.
 
-    A step is text; a `call`; a `ModelResponse`; an exception to raise; a list of pieces of text, calls and
-    seconds to pause between them; or a function, sync or async, from the request to any of these.
+    A step is text; a `call`; a `ModelResponse`; an exception to raise; a list of pieces of text, calls,
+    exceptions and seconds to pause between them; or a function, sync or async, from the request to any of these.
     Requests outside a turn, an `Advisor`'s, a summary or an extraction, go to `asides`, and all take the step `advice`.
     """
 
@@ -53,7 +53,7 @@ class ScriptedModel:
         self._steps += steps
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
-        if request.stage in ("gate", "summary", "extraction"):
+        if request.stage in ("gate", "summary", "extraction", "vision"):
             self.asides.append(request)
             step = self.advice
         else:
@@ -70,6 +70,8 @@ class ScriptedModel:
         for piece in pieces:
             if isinstance(piece, int | float):
                 await trio.sleep(piece)
+            elif isinstance(piece, Exception):
+                raise piece
             elif isinstance(piece, str) and on_text:
                 on_text(piece)
         text = "".join(piece for piece in pieces if isinstance(piece, str))

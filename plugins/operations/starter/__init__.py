@@ -1,1 +1,1 @@
-"""The starter config."""
+"""What a newcomer starts from: a config, and the package of a plugin."""
