@@ -24,6 +24,9 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"{path}: larger than the limit of {max_bytes:,} bytes")
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
     if encoding == "utf-8" and b"\0" in data:
+        if data.count(0) * 40 < len(data):  # too few for UTF-16
+            line = data.count(b"\n", 0, data.index(0)) + 1
+            raise InputError(f"{path}: line {line} has a NUL byte. Remove it, and save the file as UTF-8.")
         encoding = "utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"
     try:
         text = data.decode(encoding)

@@ -6,6 +6,7 @@ from hubbub.schemas.attachments import (
     AttachmentError,
     Attachments,
     Chunk,
+    Documents,
     Download,
     Fetch,
     Upload,
@@ -13,8 +14,8 @@ from hubbub.schemas.attachments import (
 )
 from hubbub.schemas.audit import Audit, AuditEntry
 from hubbub.schemas.batch import ABSENT, Batch, Key, Log, Namespace, Table, Write
-from hubbub.schemas.bus import Bus, BusRejected, BusTimeout, BusUnavailable
-from hubbub.schemas.chat import Chat, Message, Origin, Sender
+from hubbub.schemas.bus import Bus, BusRejected, BusTimeout, BusUnavailable, Invalid, Refusal, Refusals, dead_letter
+from hubbub.schemas.chat import ApiCall, Chat, Message, Origin, Past, Sender
 from hubbub.schemas.chatlog import LogLine, read_chat_log
 from hubbub.schemas.codec import decode, encode, well_formed
 from hubbub.schemas.cognition import (
@@ -78,6 +79,7 @@ from hubbub.schemas.model import (
     ModelResponse,
     ModelUnavailable,
     OnDraft,
+    Picture,
     Prices,
     RequestTooLong,
     Router,
@@ -89,7 +91,7 @@ from hubbub.schemas.model import (
     Usage,
 )
 from hubbub.schemas.phrases import Language, Phrase, language_of
-from hubbub.schemas.prompt import Block, Budget, Prompt, Round, escaped, safe_name
+from hubbub.schemas.prompt import Block, Budget, Impression, Prompt, Round, Senses, escaped, safe_name
 from hubbub.schemas.scopes import OPERATOR, Audience, Disclosing, Erasable, Provenance, Scope
 from hubbub.schemas.seams import MESSAGE, MODEL_CALL, SEND, TOOL_CALL, TURN, ModelCall, Seam
 from hubbub.schemas.segments import (
@@ -154,6 +156,7 @@ __all__ = [
     "AdapterStatus",
     "Addressee",
     "Advisor",
+    "ApiCall",
     "Appraiser",
     "Approver",
     "Assessment",
@@ -188,6 +191,7 @@ __all__ = [
     "Difference",
     "Disclosing",
     "Document",
+    "Documents",
     "Download",
     "Embedder",
     "EmbeddingError",
@@ -206,6 +210,7 @@ __all__ = [
     "Hit",
     "HubbubError",
     "Image",
+    "Impression",
     "Inbound",
     "Inbox",
     "Inclination",
@@ -216,6 +221,7 @@ __all__ = [
     "Initiative",
     "Initiatives",
     "InputError",
+    "Invalid",
     "Jail",
     "JailResult",
     "Journal",
@@ -257,10 +263,12 @@ __all__ = [
     "Part",
     "PartSent",
     "Passage",
+    "Past",
     "Perception",
     "Persona",
     "PhaseChanged",
     "Phrase",
+    "Picture",
     "Plan",
     "PlanStep",
     "Prices",
@@ -272,6 +280,8 @@ __all__ = [
     "Reason",
     "Receipt",
     "Reflection",
+    "Refusal",
+    "Refusals",
     "Replay",
     "ReplyPolicy",
     "RequestTooLong",
@@ -286,6 +296,7 @@ __all__ = [
     "Segment",
     "SendRequest",
     "Sender",
+    "Senses",
     "Shelf",
     "Stage",
     "Stance",
@@ -334,6 +345,7 @@ __all__ = [
     "Wording",
     "Write",
     "checked_span",
+    "dead_letter",
     "decode",
     "encode",
     "escaped",

@@ -63,8 +63,16 @@ class Chunk(Event, frozen=True, kw_only=True, omit_defaults=False):
 class Attachments(Protocol):
     """Each raises `AttachmentError`."""
 
+    @property
+    def max_bytes(self) -> int: ...
+
     async def read(self, media: Media, message: Message) -> bytes:
         """The content of one of a message's segments. Its adapter is asked for it the first time."""
 
     async def keep(self, data: bytes, adapter: str, users: tuple[str, ...]) -> str:
         """Store content that is to be sent through an adapter, and give its hash."""
+
+
+class Documents(Protocol):
+    async def text_of(self, name: str, data: bytes) -> str:
+        """A file as Markdown, by the ending of its name. Raises `AttachmentError`."""

@@ -1,7 +1,7 @@
 """Language models, in our own types. A plugin converts to a provider's at the edge."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 from hubbub.schemas.errors import HubbubError
 from hubbub.schemas.events import Value
@@ -24,6 +24,18 @@ class ToolCall(Value, frozen=True, kw_only=True):
     provider_fields: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
 
 
+class Picture(Value, frozen=True, kw_only=True):
+    """An image among the stored attachments."""
+
+    TOKENS: ClassVar[int] = 1200
+    """What to allow for one. Providers count a few hundred to about this many."""
+
+    hash: str
+    media_type: str
+    data: bytes = b""
+    """Filled in only for the model itself, after all middleware."""
+
+
 class ModelMessage(Value, frozen=True, kw_only=True):
     role: Literal["system", "user", "assistant", "tool"]
     content: str = ""
@@ -31,6 +43,8 @@ class ModelMessage(Value, frozen=True, kw_only=True):
     tool_call_id: str = ""
     provider_fields: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
     """Fields that only the provider knows. They go back to it unchanged, and are never shown."""
+    images: tuple[Picture, ...] = ()
+    """Of a user's message. Only a model whose profile has `vision` gets any."""
 
 
 class Usage(Value, frozen=True, kw_only=True):
@@ -108,6 +122,8 @@ class ModelProfile(Value, frozen=True, kw_only=True):
     """The provider's name for it, if that is known."""
     tool_calling: Literal["auto", "native", "text", "json"] = "native"
     prices: Prices = Prices()
+    vision: bool = False
+    """Whether it takes images."""
 
 
 class ModelError(HubbubError):

@@ -4,7 +4,7 @@ import re
 from typing import Any, ClassVar, Protocol
 
 from hubbub.schemas.events import Value
-from hubbub.schemas.model import ModelMessage, ModelProfile, ModelRequest, ToolSpec
+from hubbub.schemas.model import ModelMessage, ModelProfile, ModelRequest, Picture, ToolSpec
 from hubbub.schemas.turn import Context, Turn
 
 _FENCE = re.compile(r"<(?=\s*+/?\s*+context\b)", re.IGNORECASE)
@@ -64,6 +64,7 @@ class Prompt(Value, frozen=True, kw_only=True):
     """Quoted text, and the results of earlier phases and steps."""
     question: str
     """The turn's own text, escaped."""
+    images: tuple[Picture, ...] = ()
     task: str = ""
     """What this call is to do with it, if not simply answer."""
     rounds: tuple[Round, ...] = ()
@@ -84,12 +85,27 @@ class Prompt(Value, frozen=True, kw_only=True):
         messages = (
             *([ModelMessage(role="system", content=self.system)] if self.system else ()),
             *(message for exchange in self.history for message in exchange),
-            ModelMessage(role="user", content=f"{last}\n\n{self.task}" if self.task else last),
+            ModelMessage(role="user", content=f"{last}\n\n{self.task}" if self.task else last, images=self.images),
             *(message for past in self.rounds for message in past.messages()),
         )
         return ModelRequest(
             messages=messages, tools=self.tools, unlisted_tools=self.unlisted_tools, output_schema=self.output_schema
         )
+
+
+class Impression(Value, frozen=True, kw_only=True):
+    """What a turn makes of its attachments."""
+
+    blocks: tuple[Block, ...] = ()
+    images: tuple[Picture, ...] = ()
+
+
+class Senses(Protocol):
+    def notices(self, turn: Turn, context: Context) -> bool:
+        """False if there can be nothing to take in, which saves the turn a step."""
+
+    async def take_in(self, turn: Turn, context: Context) -> Impression:
+        """It is called within a step."""
 
 
 class Budget(Protocol):

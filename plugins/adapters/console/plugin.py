@@ -3,8 +3,10 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from pathlib import PurePath
 
 import trio
+from msgspec.structs import replace
 
 from hubbub.kernel import Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
@@ -15,10 +17,12 @@ from hubbub.schemas import (
     Chat,
     Clock,
     HubbubError,
+    Media,
     PhaseChanged,
     Receipt,
     Sender,
     SendRequest,
+    Text,
     plain_text,
 )
 
@@ -45,6 +49,7 @@ class Terminal:
             edit_interval_seconds=FRAME_SECONDS if screen.streams else None,
             private_drafts=True,
             paced=False,
+            media=("image", "audio", "video", "file", "sticker"),
         )
 
         using_tools = False
@@ -56,6 +61,10 @@ class Terminal:
                 screen.say(plain_text(request.segments), final=request.final)
 
         async def send(request: SendRequest) -> Receipt:
+            if request.segments and isinstance(media := request.segments[0], Media):
+                request = replace(
+                    request, segments=(Text(f"[{media.kind}: {await self._saved(media, link)}]"),), final=False
+                )
             try:
                 with writing():
                     show(request)
@@ -77,6 +86,18 @@ class Terminal:
         ):
             link.report(connected=True)
             yield link
+
+    async def _saved(self, media: Media, link: Link) -> str:
+        """Where it now is."""
+        if not media.hash:
+            return media.url or media.name
+        path = trio.Path(self.instance.data_dir, "received", f"{media.hash[:8]}-{PurePath(media.name).name}")
+        try:
+            await path.parent.mkdir(parents=True, exist_ok=True)
+            await path.write_bytes(await link.attachments.read(media))
+        except OSError as error:
+            return f"{media.name}, which could not be saved: {error.strerror}"
+        return str(path)
 
 
 async def _fail(error: Exception) -> None:

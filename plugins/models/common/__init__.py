@@ -1,12 +1,13 @@
 """What the model plugins share: prices, and the chat completions format that servers and the local engine read."""
 
+from base64 import b64encode
 from typing import Any
 
 import msgspec
 from pydantic import NonNegativeFloat
 
 from hubbub.kernel import Settings
-from hubbub.schemas import ModelMessage, Prices, ToolCall, ToolSpec, well_formed
+from hubbub.schemas import ModelMessage, Picture, Prices, ToolCall, ToolSpec, well_formed
 
 
 class PriceTable(Settings):
@@ -20,6 +21,8 @@ class PriceTable(Settings):
 
 def message_json(message: ModelMessage) -> dict[str, Any]:
     fields = {**message.provider_fields, "role": message.role, "content": message.content}
+    if message.images:
+        fields["content"] = [*map(_image_json, message.images), {"type": "text", "text": message.content}]
     if message.tool_calls:
         fields["tool_calls"] = [_call_json(call) for call in message.tool_calls]
     if message.tool_call_id:
@@ -56,6 +59,11 @@ def to_bytes(value: object) -> bytes:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
         return msgspec.json.encode(mended(msgspec.to_builtins(value)))
+
+
+def _image_json(picture: Picture) -> dict[str, Any]:
+    url = f"data:{picture.media_type};base64,{b64encode(picture.data).decode()}"
+    return {"type": "image_url", "image_url": {"url": url}}
 
 
 def _call_json(call: ToolCall) -> dict[str, Any]:

@@ -24,6 +24,7 @@ class Config(Settings):
     api_key: Annotated[tuple[Annotated[SecretStr, AfterValidator(clean_key)], ...], BeforeValidator(_listed)] = ()
     model: Annotated[str, AfterValidator(str.strip)] = ""
     tool_calling: Literal["auto", "native", "text", "json"] = "auto"
+    vision: bool = False
     prices: PriceTable = Field(default_factory=PriceTable)
     context_tokens: int = Field(32768, ge=256)
     max_tokens: int | None = Field(None, gt=0)

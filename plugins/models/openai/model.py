@@ -64,6 +64,7 @@ class OpenAIModel:
             model=self._name,
             tool_calling=config.tool_calling,
             prices=config.prices.prices(),
+            vision=config.vision,
         )
 
     async def aclose(self) -> None:

@@ -50,6 +50,7 @@ class ChainRouter(Router):
             context_tokens=window,
             answer_tokens=window - min(profile.context_tokens - profile.answer_tokens for profile in profiles),
             tools=all(profile.tools for profile in profiles),
+            vision=all(profile.vision for profile in profiles),
             outage_seconds=max(profile.outage_seconds for profile in profiles),
         )
 

@@ -10,7 +10,7 @@ from hubbub.kernel import Agent
 from hubbub.plugins.models.common import to_bytes
 from hubbub.plugins.models.spending.records import AGENT, NOTHING, Account, Amount, Charge, Hold
 from hubbub.plugins.models.spending.settings import UNLIMITED, Config
-from hubbub.schemas import Message, ModelCall, ModelResponse, Prices, Usage
+from hubbub.schemas import Message, ModelCall, ModelResponse, Picture, Prices, Usage
 
 LEAST_ANSWER = 128  # tokens. A call that cannot have so many is not worth its prompt.
 
@@ -27,7 +27,9 @@ class Parties:
 
     @classmethod
     def of(cls, messages: Sequence[Message], agent: Agent) -> Self:
-        senders = {message.user: agent.roles_of(message) for message in messages if not message.agent}
+        senders = {
+            message.user: agent.roles_of(message) for message in messages if message.sender.id and not message.agent
+        }
         return cls(senders, list({message.chat.scope.id: None for message in messages}))
 
     def shares(self) -> Shares:
@@ -71,7 +73,8 @@ def prompt_cost(call: ModelCall) -> Amount:
 
 
 def _prompt_tokens(call: ModelCall) -> int:
-    return _estimate((call.request.messages, call.request.tools, call.request.output_schema))
+    images = sum(len(message.images) for message in call.request.messages)
+    return _estimate((call.request.messages, call.request.tools, call.request.output_schema)) + images * Picture.TOKENS
 
 
 def cost(call: ModelCall, response: ModelResponse) -> Amount:

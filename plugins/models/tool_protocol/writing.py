@@ -125,7 +125,8 @@ def alternating(messages: Messages, *, system_role: bool) -> Messages:
         if message.role == "system" and not system_role:
             message = replace(message, role="user")
         if joined and joined[-1].role == message.role == "user":
-            joined[-1] = replace(joined[-1], content=f"{joined[-1].content}\n\n{message.content}")
+            content, images = f"{joined[-1].content}\n\n{message.content}", (*joined[-1].images, *message.images)
+            joined[-1] = replace(joined[-1], content=content, images=images)
         else:
             joined.append(message)
     return joined

@@ -39,6 +39,7 @@ from hubbub.schemas import (
     Router,
     Run,
     Sandbox,
+    Senses,
     Store,
     Suspended,
     Tasks,
@@ -112,6 +113,7 @@ class Replayer:
             Tasks: [AdmittingTasks()],
             Conversations: [recording.scene.conversations],
             Inclination: [OnRecord()] * ("leaning" in recording.steps),
+            Senses: [OnRecord()] * ("attachments" in recording.steps),
             Prompts: [AtThatTime(prompts, recording.record.started)]
             if prompts
             else [OnRecord()] * ("prompt" in recording.steps),

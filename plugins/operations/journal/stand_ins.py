@@ -13,6 +13,7 @@ from hubbub.schemas import (
     Batch,
     Denied,
     Difference,
+    Impression,
     Message,
     Model,
     ModelError,
@@ -86,7 +87,13 @@ class ImpatientModel:
 
 
 class OnRecord:
-    """An `Inclination` or `Prompts` that only has to be there: the record has what the real one gave."""
+    """An `Inclination`, `Prompts` or `Senses` that only has to be there: the record has what the real one gave."""
+
+    def notices(self, *_: object) -> bool:
+        return True
+
+    async def take_in(self, *_: object) -> Impression:
+        return Impression()
 
     async def in_use(self) -> bool:
         return True

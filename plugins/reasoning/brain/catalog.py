@@ -8,6 +8,8 @@ from hubbub.kernel import Extensions
 from hubbub.plugins.reasoning.brain.relevance import ranked
 from hubbub.schemas import Message, Round, Sandbox, Tool, ToolSource, ToolSpec, Turn, encode
 
+_FOR_A_PERSON = "own_reminder", "teach"  # actions that deferred work would be refused
+
 FOUND = 5
 SEARCH = ToolSpec(
     name="search_tools",
@@ -33,6 +35,8 @@ class Catalog:
     async def offered(self, messages: Sequence[Message]) -> Sequence[Tool]:
         can_answer = not (messages[-1].unattended or messages[-1].chat.aside)
         tools = [tool for tool in (await self.all()).values() if tool.action != "ask_user" or can_answer]
+        if messages[-1].origin != "message":
+            tools = [tool for tool in tools if tool.read_only or tool.action not in _FOR_A_PERSON]
         if messages[-1].origin == "proactive":  # nobody asked for anything to be done
             tools = [tool for tool in tools if tool.read_only]
         return self.sandbox.offered(tools, messages) if self.sandbox else ()

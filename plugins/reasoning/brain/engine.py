@@ -22,12 +22,14 @@ from hubbub.schemas import (
     Brain,
     Clock,
     Context,
+    Impression,
     Inclination,
     InputError,
     Occasion,
     Outcome,
     Prompt,
     Prompts,
+    Senses,
     Strategy,
     Turn,
     Wording,
@@ -47,6 +49,7 @@ class Engine(Brain):
     strategies: Sequence[Strategy]
     inclinations: Sequence[Inclination]
     prompts: Prompts | None
+    senses: Senses | None
     clock: Clock
 
     def __post_init__(self) -> None:
@@ -93,7 +96,12 @@ class Engine(Brain):
         data = {name: text for name, text in texts.items() if name not in sections or sections[name].per_turn}
         instructions = [self.agent.instructions, wording.system, *(t for name, t in texts.items() if name not in data)]
         data |= {"lore": wording.lore} if wording.lore else {}
-        return prompt.build(instructions, wording.notes, turn, context, data, self.faculties.inference.profile().tools)
+        seen = Impression()
+        if self.senses and self.senses.notices(turn, context):
+            take_in = partial(self.senses.take_in, turn, context)
+            seen = await turn.step("attachments", Impression, take_in, kind="recall", durable=False)
+        has_tools = self.faculties.inference.profile().tools
+        return prompt.build(instructions, wording.notes, turn, context, data, seen, has_tools)
 
     async def _wording(self, prompts: Prompts, turn: Turn, context: Context) -> Wording:
         tools = await self.faculties.toolbox.offered(turn.messages) if self.faculties.inference.profile().tools else ()

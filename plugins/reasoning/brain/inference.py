@@ -1,6 +1,7 @@
 """The way to a model: the router picks it, the tool protocol speaks to it, and middleware sees each request."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,11 +14,15 @@ from hubbub.plugins.reasoning.brain.native import NativeProtocol
 from hubbub.plugins.reasoning.brain.settings import Config
 from hubbub.schemas import (
     MODEL_CALL,
+    AttachmentError,
+    Attachments,
     Clock,
+    Image,
     Inference,
     Message,
     Model,
     ModelCall,
+    ModelMessage,
     ModelProfile,
     ModelRequest,
     ModelResponse,
@@ -37,6 +42,7 @@ class _Watched:
     turn: Turn | None
     messages: Sequence[Message]
     patience: float
+    attachments: Attachments | None
 
     @property
     def profile(self) -> ModelProfile:
@@ -52,13 +58,28 @@ class _Watched:
             if piece and on_text:
                 on_text(piece)
 
+        request = call.request
+        if any(message.images for message in request.messages):
+            request = replace(request, messages=tuple([await self._illustrated(each) for each in request.messages]))
         with trio.move_on_after(self.patience) as heartbeat:
-            response = await self.model.complete(call.request, alive)
+            response = await self.model.complete(request, alive)
             if self.turn:
                 self.turn.spend(replace(response.usage, cost=self.profile.prices.of(response.usage)))
             return response
         remedy = "If it is that slow, raise the brain's `heartbeat_timeout_seconds`."
         raise Stalled(f"`{self.profile.name}` gave no sign of life for {self.patience:g} s. {remedy}")
+
+    async def _illustrated(self, message: ModelMessage) -> ModelMessage:
+        """Without the images that this model cannot see, or that have been erased."""
+        images = []
+        for picture in message.images if self.profile.vision else ():
+            with suppress(AttachmentError):
+                if picture.data:
+                    images.append(picture)
+                elif self.attachments and self.messages:
+                    data = await self.attachments.read(Image(hash=picture.hash), self.messages[-1])
+                    images.append(replace(picture, data=data))
+        return replace(message, images=tuple(images))
 
 
 class RoutedInference(Inference):
@@ -70,8 +91,9 @@ class RoutedInference(Inference):
         extensions: Extensions,
         clock: Clock,
         config: Config,
+        attachments: Attachments | None,
     ) -> None:
-        self._patience = config.heartbeat_timeout_seconds
+        self._patience, self._attachments = config.heartbeat_timeout_seconds, attachments
         self._models, self._router, self._extensions = models, router, extensions
         self._protocol = protocol or NativeProtocol(clock)
 
@@ -87,7 +109,8 @@ class RoutedInference(Inference):
         on_draft: OnDraft | None = None,
     ) -> ModelResponse:
         async def call(model: Model) -> ModelResponse:
-            watched = _Watched(model, self._extensions, turn, turn.messages if turn else messages, self._patience)
+            causes = turn.messages if turn else messages
+            watched = _Watched(model, self._extensions, turn, causes, self._patience, self._attachments)
             return await self._protocol.complete(watched, request, on_draft)
 
         return await (self._router.route(request.stage, call) if self._router else call(self._models[0]))

@@ -10,6 +10,7 @@ from hubbub.schemas import (
     Button,
     Context,
     Exchange,
+    Impression,
     Mention,
     Message,
     ModelMessage,
@@ -33,14 +34,20 @@ def template(name: str) -> str:
 
 
 def build(
-    instructions: Sequence[str], notes: str, turn: Turn, context: Context, data: Mapping[str, str], has_tools: bool
+    instructions: Sequence[str],
+    notes: str,
+    turn: Turn,
+    context: Context,
+    data: Mapping[str, str],
+    seen: Impression,
+    has_tools: bool,
 ) -> Prompt:
     bundle = turn.messages
     in_group, merged = not bundle[0].chat.private, len({message.sender.id for message in bundle}) > 1
     quoted = "\n".join(
         s.text[:MAX_QUOTE] for message in bundle for s in message.segments if isinstance(s, Quote)
     ).strip()
-    fences = in_group or has_tools or bool(data or quoted)
+    fences = in_group or has_tools or bool(data or quoted or seen.blocks)
     rules = [template("system")] * fences + [template("group")] * in_group
     optional = turn.optional and bundle[0].origin == "message"  # other work says by itself when to stay silent
     return Prompt(
@@ -49,7 +56,8 @@ def build(
         context=context,
         recalled=tuple(Block(source, text) for source, text in data.items() if text),
         chatter=tuple(_labelled(message, MAX_CHATTER_TEXT) for message in context.chatter),
-        findings=(Block("quoted message", quoted),) if quoted else (),
+        findings=(*[Block("quoted message", quoted)] * bool(quoted), *seen.blocks),
+        images=seen.images,
         question="\n".join(
             [*filter(None, [notes]), *[template("merged")] * merged, *[template("optional")] * optional, said(bundle)]
         ),

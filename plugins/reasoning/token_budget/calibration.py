@@ -34,7 +34,7 @@ class Calibration:
 
     def reported(self, model: str, request: ModelRequest, tokens: int) -> None:
         """A scale rises at once and falls slowly. The kind of text that dominates the request takes the correction."""
-        if tokens < LEAST_SAMPLE:
+        if tokens < LEAST_SAMPLE or any(message.images for message in request.messages):
             return
         narrow, wide = weigh_request(request)
         if not BELIEVABLE[0] * (narrow + wide) <= tokens <= BELIEVABLE[1] * (narrow + wide):

@@ -13,7 +13,8 @@ GAP = "(…)"
 
 def line(past: Exchange, tokens: int, meter: Meter) -> str:
     """One line, so that nobody's words can pass for another's. People get two thirds, since they bring the facts."""
-    people = " ".join(f"{_who(message)}: {_quoted(message.text)}" for message in past.messages)
+    spoken = (f"{_who(message)}: {_quoted(message.text)}" for message in past.messages if message.origin != "proactive")
+    people = " ".join(spoken) or "(unasked)"
     reply = f"you: {_quoted(past.reply)}"
     if meter.text(whole := f"{people} {reply}") <= tokens:
         return whole

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from hubbub.plugins.reasoning.token_budget.meter import MESSAGE_TOKENS, Meter, cut, level, opening
 from hubbub.plugins.reasoning.token_budget.results import READER, Pruner
 from hubbub.plugins.reasoning.token_budget.settings import Config
-from hubbub.schemas import Block, ModelMessage, ModelProfile, Prompt, ToolSpec, encode, escaped
+from hubbub.schemas import Block, ModelMessage, ModelProfile, Picture, Prompt, ToolSpec, encode, escaped
 
 LEAST_TOKENS = 48  # of a text that is cut; less says nothing
 LEAST_FOR_HANDLES = 600  # in less room, the reader's spec would take the place of what it reads
@@ -29,7 +29,7 @@ def room_for(prompt: Prompt, profile: ModelProfile, config: Config, meter: Meter
         added = {"text": GUIDE_TOKENS, "json": EXAMPLE_TOKENS, "auto": either}[profile.tool_calling]
     if prompt.output_schema is not None:
         added += SCHEMA_TOKENS + meter.text(encode(prompt.output_schema).decode())
-    return room - added
+    return room - added - len(prompt.images) * Picture.TOKENS
 
 
 def affordable(prompt: Prompt, profile: ModelProfile, config: Config, meter: Meter) -> Prompt:

@@ -38,11 +38,15 @@ class Shelf(Erasable):
     blobs: Blobs
     bus: Bus
 
+    @property
+    def max_bytes(self) -> int:
+        return self.blobs.config.max_bytes
+
     async def read(self, media: Media, message: Message) -> bytes:
-        blobs, adapter, most = self.blobs, message.chat.adapter, self.blobs.config.max_bytes
+        blobs, adapter, most = self.blobs, message.chat.adapter, self.max_bytes
         key = adapter, sha256(encode([media, message.chat.id])).hexdigest()
         known = await blobs.store.get(FETCHED, key)
-        for digest in filter(None, [media.hash, known and known.value]):
+        for digest in filter(None, [media.hash, known.value if known else ""]):
             with suppress(AttachmentError):
                 return await blobs.whole(adapter, digest)
         if not media.ref and not media.url:

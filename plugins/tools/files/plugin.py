@@ -8,11 +8,12 @@ from typing import Annotated
 from pydantic import Field
 
 from hubbub.kernel import Extensions, Injected, Manifest, hookimpl, tool
+from hubbub.plugins.tools.common.sending import send_content
 from hubbub.plugins.tools.common.workspace import WorkspaceSettings
 from hubbub.plugins.tools.files import reading, writing
 from hubbub.plugins.tools.files.access import Access, FileWorkspaces, Rules, located, target
 from hubbub.plugins.tools.files.settings import Config
-from hubbub.schemas import Erasable, Sandbox, ToolError, Turn, well_formed
+from hubbub.schemas import Attachments, Erasable, File, Image, Sandbox, ToolError, Turn, well_formed
 
 Count = Annotated[int, Field(ge=1)]
 
@@ -39,6 +40,15 @@ async def read_file(
     workspace, parts = access.locate(turn, path)
     room = access.config.page_characters
     return await access.read(path, partial(reading.page, workspace.root, parts, line, column, max_lines, room))
+
+
+@tool(action="fs_read", targets=_to_read, idempotent=True)
+async def send_file(path: str, turn: Turn, access: Injected[Access], attachments: Injected[Attachments]) -> str:
+    """Send a file of the workspace to this chat."""
+    workspace, parts = access.locate(turn, path)
+    data = await access.read(path, partial(reading.content, workspace.root, parts, attachments.max_bytes + 1))
+    kind = Image if parts[-1].lower().endswith((".png", ".jpg", ".jpeg", ".gif", ".webp")) else File
+    return await send_content(turn, attachments, kind, parts[-1], data)
 
 
 @tool(action="fs_write", targets=_to_write, idempotent=True)
@@ -130,4 +140,5 @@ def services() -> Sequence[object]:
 def tools(config: Config) -> Sequence[object]:
     seconds = config.search_seconds + _SLACK_SECONDS
     finding = tool(action="fs_read", targets=_to_read, read_only=True, timeout_seconds=seconds)
-    return [read_file, write_file, edit_file, finding(list_files), finding(search_files), delete_file]
+    always = [read_file, write_file, edit_file, finding(list_files), finding(search_files), delete_file]
+    return [*always, *[send_file] * config.sending]

@@ -29,6 +29,11 @@ def regular(root: Path, parts: Parts) -> Iterator[io.BufferedReader]:
         yield file
 
 
+def content(root: Path, parts: Parts, most: int) -> bytes:
+    with regular(root, parts) as file:
+        return file.read(most)
+
+
 def check_regular(info: os.stat_result) -> None:
     if stat.S_ISDIR(info.st_mode):
         raise OSError(errno.EISDIR, "It is a folder")

@@ -9,4 +9,5 @@ class Config(WorkspaceSettings):
     page_characters: int = Field(16_000, ge=100)
     max_results: PositiveInt = 200
     search_seconds: PositiveFloat = 10
+    sending: bool = False
     skipped: tuple[str, ...] = (".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__", ".*_cache")

@@ -13,10 +13,20 @@ Permission = Literal["allow", "ask", "deny"]
 
 CHAT_KINDS = ("private", "group")
 
-_FOR_ANYONE = ("clock", "ask_user", "search", "own_memory", "own_reminder", "own_task")
+_FOR_ANYONE = ("clock", "ask_user", "search", "own_memory", "own_reminder", "own_task", "own_media")
 _FOR_OWNERS = ("knowledge_write", "agent_memory")
-_BY_DEFAULT = ("fs_read", "fs_write", "fs_delete", "cmd_exec", "code_exec", "web_fetch", "skill_exec", "mcp")
-_OWN_NAMES = ("web_fetch", "skill_install")  # each is a tool and its action
+_BY_DEFAULT = (
+    "fs_read",
+    "fs_write",
+    "fs_delete",
+    "cmd_exec",
+    "code_exec",
+    "web_fetch",
+    "skill_exec",
+    "mcp",
+    "media_generate",
+)
+_OWN_NAMES = ("web_fetch", "send_message", "skill_install")  # each is a tool and its action
 
 
 class Rule(Settings):

@@ -159,6 +159,7 @@ async def test_users_text_is_never_evaluated(mock_clock, tmp_path, write):
         ('{% include "rules.md" %}', "it includes itself"),
         ('{{ "-" * 10 ** 10 }}', "too large"),
         ("{% for _ in range(99999) %}words{% endfor %}", "more than 200,000 characters"),
+        (b"ok\nA line that an editor once left a stray \0 in.", "line 2 has a NUL byte"),
         (b"ok\ncaf\xe9", "line 2 is not UTF-8"),
     ],
 )

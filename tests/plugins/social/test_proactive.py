@@ -208,6 +208,17 @@ async def test_it_counts_against_the_chats_spending(mock_clock):
         assert (await why(bot))[1].reason == "spending_cap"
 
 
+async def test_in_a_group_no_sender_pays_and_no_summary_holds_the_impulse(mock_clock):
+    limits = "[plugins.spending.sender]\ntokens = 10\n[plugins.token_budget]\nhistory_turns = 1\n"
+    async with member(f"{EAGER}{limits}") as bot:
+        bot.model.otherwise = "So?"
+        await bot.say("hello all", sender="ann", group="team")
+        await bot.advance(3 * HOUR)
+        assert len(bot.chat.sent) > 2
+        last = prompt_text(bot.model.requests[-1])
+        assert ('(unasked) you: "So?"' in last, last.count("You may speak first")) == (True, 1)
+
+
 async def test_what_a_restart_or_the_platform_held_up_is_not_said_late(mock_clock):
     async with member(f"{EAGER}max_per_day = 2\n") as bot:
         bot.model.script([50, "Late."], "Later still.")

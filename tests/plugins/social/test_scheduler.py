@@ -248,6 +248,7 @@ async def test_a_scheduled_turn_cannot_schedule(mock_clock):
         await add(bot, after_seconds=10)
         bot.model.script(call("schedule_add", task="again", after_seconds=10), "No.")
         await bot.reply()
+        assert [spec.name for spec in bot.model.requests[-1].tools if "schedule" in spec.name] == ["schedule_list"]
         assert "Only a person's message" in tool_results(bot.model.requests[-1])[-1]
 
 

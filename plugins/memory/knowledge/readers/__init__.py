@@ -20,7 +20,7 @@ READERS: dict[str, Callable[[bytes], Iterable[Content | InputError]]] = {
 
 def read(path: Path, max_bytes: int) -> Iterator[Content | InputError]:
     """A bad row is given as an error, and the rest still are read. A bad file raises one."""
-    if not (reader := READERS.get(path.suffix.lower())):
+    if path.suffix.lower() not in READERS:
         raise InputError(f"its type is not read. Save it as one of {', '.join(sorted(READERS))}.")
     try:
         if path.exists() and not path.is_file():
@@ -31,10 +31,14 @@ def read(path: Path, max_bytes: int) -> Iterator[Content | InputError]:
         raise InputError(f"it cannot be read: {error.strerror}.") from None
     if len(data) > max_bytes:
         raise InputError(f"it is larger than the limit of {max_bytes:,} bytes (max_document_bytes).")
+    yield from read_bytes(path.suffix.lower(), data)
+
+
+def read_bytes(suffix: str, data: bytes) -> Iterator[Content | InputError]:
     try:
-        yield from reader(data)
+        yield from READERS[suffix](data)
     except InputError:
         raise
     except Exception as error:  # each parser has errors of its own, and raises plain ones on damage too
         reason = str(error).partition("\n")[0][:200] or type(error).__name__
-        raise InputError(f"it is damaged, or no {path.suffix[1:].upper()} file: {reason}.") from error
+        raise InputError(f"it is damaged, or no {suffix[1:].upper()} file: {reason}.") from error

@@ -1,0 +1,1 @@
+"""Seeing, hearing and reading attachments, and sending them."""

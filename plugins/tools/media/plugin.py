@@ -1,0 +1,57 @@
+"""The `media` plugin."""
+
+from importlib.util import find_spec
+
+from hubbub.kernel import Manifest, hookimpl
+from hubbub.plugins.tools.media.allowance import open_allowance
+from hubbub.plugins.tools.media.hearing import Hearing, listen
+from hubbub.plugins.tools.media.messaging import Post, name_chats, send_message
+from hubbub.plugins.tools.media.senses import Reader
+from hubbub.plugins.tools.media.settings import Config
+from hubbub.plugins.tools.media.tools import (
+    Studio,
+    generate_image,
+    name_stickers,
+    paid,
+    read_attachment,
+    send_sticker,
+    send_text_file,
+    speak,
+)
+from hubbub.schemas import Attachments, Documents, InputError
+
+
+@hookimpl
+def manifest() -> Manifest:
+    if not find_spec("PIL"):
+        raise InputError('`media` needs an extra: run `pip install ".[media]"` in the checkout.')
+    return Manifest(
+        config=Config,
+        verify=Config.faults,
+        fallbacks={Attachments: ("attachments", lambda _: {}), Documents: ("documents", lambda _: {})},
+    )
+
+
+@hookimpl
+def services() -> list[object]:
+    return [open_allowance, Hearing, Reader, Studio, Post]
+
+
+@hookimpl
+def middleware(config: Config) -> list[object]:
+    return [listen] if config.transcription else []
+
+
+@hookimpl
+def tools(config: Config) -> list[object]:
+    making = [
+        *paid(generate_image, config.images),
+        *paid(speak, config.speech),
+        *[send_sticker] * bool(config.stickers),
+    ]
+    return [read_attachment, send_text_file, *making, send_message]
+
+
+@hookimpl
+def prompt_sections(config: Config) -> list[object]:
+    return [*[name_stickers] * bool(config.stickers), *[name_chats] * bool(config.chats)]
