@@ -18,12 +18,20 @@ def failure(error: httpx2.HTTPError) -> Receipt:
 
 
 async def download(
-    client: httpx2.AsyncClient, url: str, max_bytes: int, headers: Mapping[str, str] | None = None
+    client: httpx2.AsyncClient,
+    url: str,
+    max_bytes: int,
+    headers: Mapping[str, str] | None = None,
+    *,
+    redirects: bool = False,
 ) -> bytes:
-    """The caller sees to it that `url` is the platform's own. No redirect is followed, and no error names it."""
+    """The caller sees to it that `url` is the platform's own. No error names it.
+
+    Only with `redirects` are they followed, and then `Authorization` goes to no other origin.
+    """
     data = bytearray()
     try:
-        async with client.stream("GET", url, headers=headers, follow_redirects=False) as response:
+        async with client.stream("GET", url, headers=headers, follow_redirects=redirects) as response:
             if response.status_code != 200:
                 raise AttachmentError(f"the platform answered {response.status_code} for it")
             async for piece in response.aiter_bytes():
