@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from hubbub.schemas.chat import Sender
+from hubbub.schemas.chat import ApiCall, Sender
 from hubbub.schemas.events import Event, Value
 from hubbub.schemas.segments import Segment
 
@@ -32,6 +32,8 @@ class Inbound(Event, frozen=True, kw_only=True):
     """No fragment will follow, as with a terminal line or an HTTP request."""
     for_agent: str = ""
     """The id of the one agent that it is for, where the platform lets people choose. No other hears it."""
+    api_call: ApiCall | None = None
+    """Set if a program asks, and no person in a chat. It counts only with `private`."""
 
 
 class SendRequest(Event, frozen=True, kw_only=True):

@@ -37,6 +37,28 @@ class Sender(Value, frozen=True, kw_only=True):
     is_bot: bool = False
 
 
+class Past(Value, frozen=True, kw_only=True):
+    """An exchange, as a client remembers it."""
+
+    said: tuple[Segment, ...] = ()
+    reply: str = ""
+
+
+class ApiCall(Value, frozen=True, kw_only=True):
+    """How a program asks, in a private chat. The reply policy's rate limit and loop guard do not hold for it."""
+
+    history: tuple[Past, ...] = ()
+    """Oldest first. It becomes the history of a thread that has none."""
+    instructions: str = ""
+    """The client's own, for this message. They follow the agent's."""
+    streams: bool = False
+    """Whether it wants drafts."""
+    output_schema: dict[str, Any] | None = None
+    """A JSON Schema that the answer must fit."""
+    outage_seconds: float | None = None
+    """How long it waits for a model that is down. If set, it gets no notice of the failure."""
+
+
 class Message(Value, frozen=True, kw_only=True):
     id: str
     chat: Chat
@@ -59,6 +81,7 @@ class Message(Value, frozen=True, kw_only=True):
     """No fragment will follow, so it is a bundle by itself."""
     for_agent: str = ""
     """The id of the one agent that it is for, if its platform says so."""
+    api_call: ApiCall | None = None
     unattended: bool = False
     """Nobody is there to answer a question or give an approval."""
     outage_seconds: float | None = None

@@ -23,6 +23,7 @@ from hubbub.schemas import (
     Inbound,
     Inbox,
     InputError,
+    Invalid,
     Key,
     Lane,
     Leases,
@@ -32,9 +33,13 @@ from hubbub.schemas import (
     Namespace,
     Part,
     Provenance,
+    Refusal,
+    Refusals,
     Sender,
     Store,
     Table,
+    dead_letter,
+    encode,
 )
 
 NAMESPACE = Namespace("inbox")
@@ -45,6 +50,8 @@ OWNERS = Table("inbox", "owners", bool, personal=True)  # (adapter, chat, user):
 SAID = Log("inbox", "said", Message, personal=True)  # (adapter, chat, thread)
 PENDING = Log("inbox", "pending", Message, personal=True)  # (agent, partition, adapter, chat, thread, sender)
 FATES = Table("inbox", "fates", Fate)  # (agent, adapter, chat, message)
+REFUSED = Table("inbox", "refused", tuple[Refusal, ...])  # one record
+MAX_REFUSALS = 200
 
 
 class Config(Settings):
@@ -79,6 +86,7 @@ class StoredInbox:
                     batches.append(self._admission(message, agents))
             else:
                 self.instance.log.warning("dropped a message: no agent lists its adapter", extra={"adapter": adapter})
+                self.bus.emit(*dead_letter(subject, encode(event), f"no agent lists an adapter with the id {adapter}"))
         if batches:
             await self.store.commit_each(batches)
 
@@ -104,6 +112,7 @@ class StoredInbox:
         return f"the text has {size:,} bytes, and the inbox's max_text_bytes is {limit:,}" if size > limit else ""
 
     def _record(self, batch: Batch, message: Message, provenance: Provenance) -> None:
+        message = replace(message, api_call=None) if message.api_call else message
         batch.append(SAID, message.chat.key, message, provenance=provenance, expires=self._expiry(message))
 
     def _expiry(self, message: Message) -> float | None:
@@ -242,12 +251,32 @@ class StoredInbox:
             wake(lane)
 
 
+@dataclass
+class StoredRefusals(Refusals):
+    """The reasons of dead letters. Their payloads are people's content that names no owner, so none is kept."""
+
+    store: Store
+    clock: Clock
+
+    async def note(self, _: str, letter: Invalid) -> None:
+        others = [old for old in await self.recent() if (old.subject, old.reason) != (letter.subject, letter.reason)]
+        newest = Refusal(subject=letter.subject, reason=letter.reason, time=self.clock.now())
+        batch = Batch()
+        batch.put(REFUSED, ("all",), (*others, newest)[-MAX_REFUSALS:])
+        await self.store.commit(batch, durable=False)
+
+    async def recent(self) -> Sequence[Refusal]:
+        found = await self.store.get(REFUSED, ("all",))
+        return [refusal for refusal in found.value if refusal.time > self.clock.now() - 7 * DAY] if found else []
+
+
 def _identity(chat: Chat, message_id: str) -> Key:
     return chat.adapter, chat.id, message_id
 
 
 def _message(adapter: str, event: Inbound, now: float) -> Message:
     """The adapter comes from the subject, and nothing on the wire can claim to be an agent or a task."""
+    call = event.api_call if event.private else None
     return Message(
         id=event.message_id,
         chat=Chat(adapter=adapter, id=event.chat_id, thread=event.thread, private=event.private),
@@ -260,13 +289,19 @@ def _message(adapter: str, event: Inbound, now: float) -> Message:
         received=now,
         standalone=event.standalone,
         for_agent=event.for_agent,
+        api_call=call,
+        output_schema=call.output_schema if call else None,
+        outage_seconds=call.outage_seconds if call else None,
     )
 
 
 @asynccontextmanager
-async def open_inbox(inbox: StoredInbox, store: Store, bus: Bus) -> AsyncIterator[Inbox]:
+async def open_inbox(inbox: StoredInbox, refusals: StoredRefusals, store: Store, bus: Bus) -> AsyncIterator[Inbox]:
     await store.open(NAMESPACE)
-    async with bus.consume("adapter.*.in", Inbound, inbox.accept):
+    async with (
+        bus.subscribe("dead.adapter.>", Invalid, refusals.note),  # first, for what waited in the stream
+        bus.consume("adapter.*.in", Inbound, inbox.accept),
+    ):
         yield inbox
 
 
@@ -282,4 +317,4 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [StoredInbox, open_inbox, eraser]
+    return [StoredInbox, StoredRefusals, open_inbox, eraser]

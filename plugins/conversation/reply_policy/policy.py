@@ -12,10 +12,20 @@ from msgspec.structs import replace
 
 from hubbub.kernel import Agent
 from hubbub.plugins.conversation.reply_policy import addressing, loops, words
+from hubbub.plugins.conversation.reply_policy.blocks import Blocks
 from hubbub.plugins.conversation.reply_policy.decision import Question, Ruling, Situation, decide
 from hubbub.plugins.conversation.reply_policy.lines import WINDOW
 from hubbub.plugins.conversation.reply_policy.phrases import LOOP_NOTICE
-from hubbub.plugins.conversation.reply_policy.records import GRANTS, HORIZONS, MAX_GRANTS, SENDERS, Block, Grant, Pace
+from hubbub.plugins.conversation.reply_policy.records import (
+    GRANTS,
+    HORIZONS,
+    MAX_GRANTS,
+    MAX_LANES,
+    SENDERS,
+    Block,
+    Grant,
+    Pace,
+)
 from hubbub.plugins.conversation.reply_policy.scorer import score
 from hubbub.plugins.conversation.reply_policy.settings import Rulebook, Rules
 from hubbub.schemas import (
@@ -34,7 +44,6 @@ from hubbub.schemas import (
     language_of,
 )
 
-MAX_LANES = 1000
 PRIVATE_WINDOW = 10
 SHOWN_TO_MODEL = 12
 ANOTHERS = Verdict(reply=False, reason="for_another_agent")
@@ -45,6 +54,7 @@ class Policy:
     rulebook: Rulebook
     agent: Agent
     agents: Sequence[Agent]
+    blocks: Blocks
     inbox: Inbox
     outbox: Outbox
     advisor: Advisor | None
@@ -58,11 +68,14 @@ class Policy:
         if last.agent or last.sender.id == last.bot_id:
             return Verdict(reply=False, reason="own_message")
         peers = [agent for agent in self.agents if last.chat.adapter in agent.plugins] or [self.agent]
+        peers = [self.agent] if last.for_agent else peers
         calls = await addressing.called(bundle, peers, self.inbox)
         if calls and self.agent.id not in calls:
             return ANOTHERS
         call, owner = calls.get(self.agent.id, ""), "owner" in self.agent.roles_of(last)
         if call and owner and last.standalone:
+            return Verdict(reply=True, reason=call)
+        if call and last.api_call and not await self.blocks.holds(last):
             return Verdict(reply=True, reason=call)
         rules, seen = self.rulebook.of(last.chat.scope.id), await self._situation(bundle, call, owner)
         if call:

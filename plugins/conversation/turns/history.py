@@ -117,6 +117,13 @@ class History(Conversations):
         entry = HistoryEntry(last[0].value.number + 1 if last else 0, exchange, started)
         batch.append(HISTORY, key, entry, provenance=provenance)
 
+    async def adopt(self, batch: Batch, first: Message, exchanges: Sequence[Exchange]) -> None:
+        """Make exchanges from elsewhere the history of a message's chat, unless it has one."""
+        key = (self.agent.id, *first.chat.key)
+        if not await self.store.read(HISTORY, key, limit=1, audience=first.audience(self.agent.id)):
+            for number, exchange in enumerate(exchanges):
+                batch.append(HISTORY, key, HistoryEntry(number, exchange, first.received), provenance=first.provenance)
+
     async def retract(self, batch: Batch, first: Message) -> None:
         """Take out the recent exchange that began with a message."""
         key, audience = (self.agent.id, *first.chat.key), first.audience(self.agent.id)

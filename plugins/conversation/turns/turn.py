@@ -58,7 +58,8 @@ class RunningTurn:
         )
         self.capabilities = self._needs.outbox.capabilities(self.chat)
         self.streamed = Draft(self._needs.outbox, self.capabilities)
-        self.streams = self.streamed.wanted and not self.optional and not self.aside
+        watched = not (call := self.messages[-1].api_call) or call.streams
+        self.streams = self.streamed.wanted and watched and not self.optional and not self.aside
         self.waiting_for: Literal["time", "person"] = "time"
         self.awaited: set[str] = set()
         self.additions: Callable[[], Sequence[Message]] = tuple
