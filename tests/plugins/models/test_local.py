@@ -114,7 +114,7 @@ def test_it_streams_an_answer_with_its_usage(on_model):
     response = on_model(lambda model: model.complete(request, shown.append))
     assert "Paris" in response.message.content
     assert "".join(shown) == response.message.content
-    assert response.usage.prompt_tokens > response.usage.completion_tokens >= len(shown) > 1
+    assert response.usage.prompt_tokens > response.usage.completion_tokens >= sum(map(bool, shown)) > 1
     assert not response.truncated
 
 
