@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from hubbub.kernel.app import App
+    from hubbub.kernel.bus.broker import Broker
     from hubbub.kernel.charsets import encoding_of, marked_encoding
     from hubbub.kernel.delays import backoff
     from hubbub.kernel.extensions import Extensions
@@ -32,6 +33,7 @@ __all__ = [
     "API_VERSION",
     "Agent",
     "App",
+    "Broker",
     "Everywhere",
     "Extensions",
     "Injected",
@@ -59,6 +61,7 @@ __all__ = [
 _HOMES = {
     "Agent": "identity",
     "App": "app",
+    "Broker": "bus.broker",
     "Everywhere": "needs",
     "Extensions": "extensions",
     "Injected": "tools",

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hubbub.kernel.bus.broker import Broker
 from hubbub.kernel.bus.connect import open_bus
 from hubbub.kernel.catalog import Catalog
 from hubbub.kernel.compose import Composer
@@ -61,6 +62,7 @@ class App:
         catalog, clock = Catalog(config.folder, plugins or {}), clock or _WallClock()
         composition = Composer(config, catalog).compose(agent, enable, owners)
         data_dir = config.folder / os.path.expanduser(config.document.hubbub.data_dir)
+        self._broker = config.document.bus and Broker(config.document.bus, data_dir / "nats")
         bus = config.document.bus if serving else None
         self._graph = Graph(composition, Node("bus", lambda _: open_bus(bus, config.folder, data_dir)))
         instance = partial(
@@ -74,6 +76,15 @@ class App:
     @property
     def agents(self) -> Mapping[str, Agent]:
         return self._graph.composition.agents
+
+    @property
+    def broker(self) -> Broker | None:
+        """The NATS server on which the bot runs. None if its bus is embedded."""
+        return self._broker
+
+    def instances_of(self, plugin: str) -> Mapping[str, str]:
+        """The ids of a plugin's enabled instances, by name."""
+        return {m.name: m.id for each in self._graph.composition.members.values() for m in each if m.use == plugin}
 
     def running(self, *services: type) -> AbstractAsyncContextManager[None]:
         """Start everything, or only what these services of the one agent need. Leaving stops it, in reverse."""

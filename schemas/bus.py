@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Protocol, TypeVar
 
 from hubbub.schemas.errors import HubbubError
-from hubbub.schemas.events import Event
+from hubbub.schemas.events import Event, Value
 
 E = TypeVar("E", bound=Event)
 
@@ -22,11 +22,39 @@ class BusRejected(HubbubError):
     """The bus will never carry this event, as when it is too large."""
 
 
+class Invalid(Event, frozen=True, kw_only=True):
+    """A dead letter: what came on `subject` was not taken. Emitted on `dead.<subject>`."""
+
+    subject: str
+    """Without the prefix."""
+    reason: str
+    payload: str = ""
+    """Its first 64 KiB, with U+FFFD for what is not UTF-8."""
+
+
+class Refusal(Value, frozen=True, kw_only=True):
+    subject: str
+    reason: str
+    time: float
+    """Of the last dead letter with this subject and reason."""
+
+
+class Refusals(Protocol):
+    async def recent(self) -> Sequence[Refusal]:
+        """Why adapters' events were not taken, oldest first."""
+
+
+def dead_letter(subject: str, data: bytes, reason: object) -> tuple[str, Invalid]:
+    """The arguments of `emit` that report an event which was not taken."""
+    payload = data[: 2**16].decode(errors="replace")
+    return f"dead.{subject}", Invalid(subject=subject, reason=str(reason)[:300], payload=payload)
+
+
 class Bus(Protocol):
     """Subjects are NATS subjects below the configured prefix; `*` and `>` are wildcards.
 
     Handlers are given the subject without that prefix. An event that cannot be read as `kind` is
-    logged and skipped, and harms no other.
+    logged and becomes a dead letter, `Invalid`, and harms no other.
     """
 
     def emit(self, subject: str, event: Event) -> None:

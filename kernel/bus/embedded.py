@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import trio
 
-from hubbub.schemas import BusTimeout, BusUnavailable, Event, decode, encode
+from hubbub.schemas import BusTimeout, BusUnavailable, Event, dead_letter, decode, encode
 
 E = TypeVar("E", bound=Event)
 SUBSCRIBER_BACKLOG = 1024
@@ -41,17 +41,6 @@ def _routed(routes: list[_Route], subject: str, kind: type[Event], target: objec
         routes.remove(route)
 
 
-def _read(subject: str, event: Event, kind: type[E]) -> E | None:
-    """An event of another class goes through JSON, as it would on NATS."""
-    if isinstance(event, kind):
-        return event
-    try:
-        return decode(encode(event), kind)
-    except (ValueError, TypeError) as error:
-        log.warning("skipped an unreadable event", extra={"subject": subject, "error": error})
-        return None
-
-
 class EmbeddedBus:
     def __init__(self) -> None:
         self._subscribers: list[_Route] = []
@@ -73,7 +62,7 @@ class EmbeddedBus:
         async def listen() -> None:
             async for heard, event in receive:
                 try:
-                    if (readable := _read(heard, event, kind)) is not None:
+                    if (readable := self._read(heard, event, kind)) is not None:
                         await handler(heard, readable)
                 except Exception:
                     log.exception("a subscriber failed", extra={"subject": heard})
@@ -86,7 +75,7 @@ class EmbeddedBus:
 
     async def publish(self, subject: str, events: Sequence[Event]) -> None:
         route = self._first(self._consumers, subject)
-        readable = [(subject, read) for event in events if (read := _read(subject, event, route.kind))]
+        readable = [(subject, read) for event in events if (read := self._read(subject, event, route.kind))]
         try:
             if readable:
                 await route.target(readable)
@@ -104,8 +93,8 @@ class EmbeddedBus:
         route = self._first(self._responders, subject)
         with trio.move_on_after(timeout):
             try:
-                asked = _read(subject, event, route.kind)
-                if asked and (answer := _read(subject, await route.target(subject, asked), kind)):
+                asked = self._read(subject, event, route.kind)
+                if asked and (answer := self._read(subject, await route.target(subject, asked), kind)):
                     return answer
             except Exception:
                 log.exception("a responder failed", extra={"subject": subject})
@@ -117,6 +106,19 @@ class EmbeddedBus:
     ) -> AsyncIterator[None]:
         with _routed(self._responders, subject, kind, handler):
             yield
+
+    def _read(self, subject: str, event: Event, kind: type[E]) -> E | None:
+        """An event of another class goes through JSON, as it would on NATS."""
+        if isinstance(event, kind):
+            return event
+        data = b""
+        try:
+            return decode(data := encode(event), kind)
+        except (ValueError, TypeError) as error:
+            log.warning("skipped an unreadable event", extra={"subject": subject, "error": error})
+            if not subject.startswith("dead."):
+                self.emit(*dead_letter(subject, data, error))
+            return None
 
     @staticmethod
     def _first(routes: list[_Route], subject: str) -> _Route:

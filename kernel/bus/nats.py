@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Self, TypeVar
@@ -17,7 +18,7 @@ from hubbub.kernel.bus.connection import Connection
 from hubbub.kernel.bus.embedded import SUBSCRIBER_BACKLOG
 from hubbub.kernel.bus.jetstream import ACK_SECONDS, WorkQueue, store
 from hubbub.kernel.delays import backoff
-from hubbub.schemas import BusRejected, BusTimeout, BusUnavailable, Event, decode, encode
+from hubbub.schemas import BusRejected, BusTimeout, BusUnavailable, Event, dead_letter, decode, encode
 
 E = TypeVar("E", bound=Event)
 EMIT_BACKLOG = 4096
@@ -95,9 +96,12 @@ class NatsBus:
 
     async def request(self, subject: str, event: Event, kind: type[E], timeout: float) -> E:
         with trio.move_on_after(timeout):
-            answer = await self._call(Client.request, self._prefix + subject, _write(event), timeout, doubt=BusTimeout)
-            with suppress(ValueError):
-                return decode(answer.data, kind)
+            answer = await self._call(_ask, self._prefix + subject, _write(event), doubt=BusTimeout)
+            try:
+                return decode(answer, kind)
+            except ValueError as error:
+                if answer:
+                    self.emit(*dead_letter(subject, answer, f"the answer is no {kind.__name__}: {error}"))
         raise BusTimeout(f"no valid answer on {subject}")
 
     @asynccontextmanager
@@ -118,7 +122,8 @@ class NatsBus:
             slots.release()
 
         async def admit(message: Msg) -> None:
-            if message.reply:
+            # The asker chooses where we publish, which must not be the server's API or a subject of ours.
+            if message.reply and not message.reply.startswith(("$", self._prefix)):
                 await slots.acquire()
                 nursery.start_soon(answer, message)
 
@@ -145,10 +150,13 @@ class NatsBus:
         return self._connection.keeping(f"the subscription to {subject}", work)
 
     def _read(self, message: Msg, kind: type[E]) -> tuple[str, E] | None:
+        subject = message.subject.removeprefix(self._prefix)
         try:
-            return message.subject.removeprefix(self._prefix), decode(message.data, kind)
+            return subject, decode(message.data, kind)
         except ValueError as error:
             log.warning("skipped an unreadable event", extra={"subject": message.subject, "error": error})
+            if not subject.startswith("dead."):
+                self.emit(*dead_letter(subject, message.data, error))
             return None
 
 
@@ -157,6 +165,20 @@ def _write(event: Event) -> bytes:
         return encode(event)
     except (ValueError, TypeError, RecursionError) as error:
         raise BusRejected(f"the event cannot be written as JSON: {error}") from None
+
+
+async def _ask(client: Client, subject: str, data: bytes) -> bytes:
+    """The reply subject names the request's, so that a responder's permissions can confine it to its own."""
+    inbox = await client.subscribe(f"_INBOX.{subject}.{secrets.token_hex(12)}")
+    try:
+        await client.publish(subject, data, inbox.subject)
+        answer = await inbox.next_msg(None)
+    finally:
+        with suppress(errors.Error):
+            await inbox.unsubscribe()
+    if not answer.data and (answer.headers or {}).get("Status") == "503":
+        raise errors.NoRespondersError
+    return answer.data
 
 
 async def _send(client: Client, messages: Sequence[tuple[str, bytes]]) -> None:

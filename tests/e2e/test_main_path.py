@@ -120,4 +120,4 @@ async def test_a_served_nats_server_comes_back_after_a_kill_and_stops_with_the_b
     served = json.loads((folder / "server.conf").read_text())
     assert bot.answers == {first: 1, second: 1}
     assert not greets(served["port"])
-    assert served["authorization"]["token"] not in bot.log
+    assert served["accounts"]["HUBBUB"]["users"][0]["password"] not in bot.log

@@ -5,7 +5,7 @@ import trio
 from bus_kit import Heard, Note, Number, echo, insist, notes, opened, until
 from nats_server import NatsServer
 
-from hubbub.schemas import BusTimeout, BusUnavailable
+from hubbub.schemas import BusTimeout, BusUnavailable, Invalid
 
 
 @pytest.fixture(params=["embedded", "nats"])
@@ -113,12 +113,28 @@ async def test_a_failing_consumer_loses_nothing_and_keeps_the_order(bus):
         assert await heard.up_to("c") == ["a", "b", "c"]
 
 
-async def test_an_unreadable_publish_is_skipped(bus, caplog):
-    heard = Heard()
-    async with bus.consume("in", Note, heard.many):
+async def test_an_unreadable_publish_becomes_a_dead_letter(bus, caplog):
+    heard, letters = Heard(), []
+
+    async def note(subject, letter):
+        letters.append((subject, letter.subject, letter.reason, '"value":1' in letter.payload))
+
+    async with bus.subscribe("dead.>", Invalid, note), bus.consume("in", Note, heard.many):
         await bus.publish("in", [Note(text="a"), Number(value=1), Note(text="b")])
         assert await heard.up_to("b") == ["a", "b"]
+        await until(lambda: letters)
+    assert letters == [("dead.in", "in", "Object missing required field `text`", True)]
     assert caplog.messages == ["skipped an unreadable event"]
+
+
+async def test_an_unreadable_dead_letter_makes_no_other(bus, caplog):
+    heard = Heard()
+    async with bus.subscribe(">", Note, heard.one):
+        bus.emit("a", Number(value=1))
+        await until(lambda: len(caplog.messages) == 2)
+        bus.emit("a", Note(text="end"))
+        await heard.up_to("end")
+    assert len(caplog.messages) == 2
 
 
 async def test_requests_are_answered_side_by_side(bus):

@@ -169,6 +169,22 @@ async def test_a_garbled_subject_or_header_harms_no_other_message(server, bus, c
     assert caplog.messages == ["skipped an unreadable event"]
 
 
+@pytest.mark.parametrize("reply", ["hubbub.v1.in", "$JS.API.STREAM.PURGE.x"])
+async def test_a_request_cannot_have_its_answer_published_on_our_subjects_or_the_servers(server, bus, reply):
+    heard = Heard()
+
+    async def answer(subject, note):
+        await heard.one(subject, note)
+        return note
+
+    async with bus.respond("ask", Note, answer), await trio.open_tcp_stream("127.0.0.1", server.port) as adapter:
+        frames = [
+            f'PUB hubbub.v1.ask {to} 12\r\n{{"text":"{text}"}}\r\n' for to, text in [(reply, "a"), ("_INBOX.x", "b")]
+        ]
+        await adapter.send_all("".join(frames).encode())
+        assert await heard.up_to("b") == ["b"]
+
+
 async def test_prefixes_keep_bots_apart(server):
     first, second = Heard(), Heard()
     async with (

@@ -73,18 +73,19 @@ async def left_over(folder, last):
         return await heard.up_to(last)
 
 
-async def test_an_outside_adapter_needs_the_token_and_finds_it_the_same_each_run(tmp_path, home):
+async def test_it_needs_a_password_which_is_the_same_each_run(tmp_path, home):
     async with opened(tmp_path, serve=True):
         first = config(home)
-    url, token = f"nats://127.0.0.1:{first['port']}", first["authorization"]["token"]
+    url, [user] = f"nats://127.0.0.1:{first['port']}", first["accounts"]["HUBBUB"]["users"]
     assert not greets(first["port"])
-    assert (first["host"], (home / "server.conf").stat().st_mode & 0o777, redact(token)) == ("127.0.0.1", 0o600, "***")
+    assert (first["host"], (home / "server.conf").stat().st_mode & 0o777) == ("127.0.0.1", 0o600)
+    assert redact(user["password"]) == "***"
     heard = Heard()
     async with opened(tmp_path, serve=True) as bus, bus.consume("in", Note, heard.many):
         with pytest.raises(HubbubError, match="refused our credentials"):
             async with opened(url=url):
                 pass
-        async with opened(url=url, token=token) as adapter:
+        async with opened(url=url, **user) as adapter:
             await adapter.publish("in", notes("\x01" * 2**20, "end"))  # the longest text, at its longest in JSON
         assert [len(text) for text in await heard.up_to("end")] == [2**20, 3]
 

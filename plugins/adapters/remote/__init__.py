@@ -1,0 +1,1 @@
+"""Adapters that run outside Hubbub, in any language, and speak on the NATS bus."""

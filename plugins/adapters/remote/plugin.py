@@ -1,0 +1,62 @@
+"""The `remote` plugin. Listing an instance lets its messages in, and watches its heartbeat."""
+
+import math
+
+import trio
+from msgspec.structs import replace
+from pydantic import Field
+
+from hubbub.kernel import Instance, Manifest, Settings, hookimpl
+from hubbub.plugins.adapters.remote.health import HEALTH, NAMESPACE, Health
+from hubbub.schemas import AdapterStatus, Batch, Bus, Clock, Store
+
+VERDICT = "hubbub:silence"  # the `causation_id` of a status that we give in an adapter's place
+
+
+class Config(Settings):
+    silence_seconds: float = Field(default=30, ge=1)
+
+
+async def watch(config: Config, instance: Instance, bus: Bus, clock: Clock, store: Store | None) -> None:
+    """Log and store each change of the adapter's health, and speak for it once it falls silent."""
+    subject, patience = f"adapter.{instance.id}.status", config.silence_seconds
+    heard, statuses = trio.open_memory_channel[AdapterStatus](0)
+
+    async def hear(_: str, status: AdapterStatus) -> None:
+        if status.causation_id != VERDICT:
+            await heard.send(status)
+
+    if store:
+        await store.open(NAMESPACE)
+    async with bus.subscribe(subject, AdapterStatus, hear):
+        last: AdapterStatus | None = None
+        silent = False
+        while True:
+            with trio.move_on_after(math.inf if silent else patience) as wait:
+                status = await statuses.receive()
+            if silent := wait.cancelled_caught:
+                if not last:  # no status is made up, since its capabilities would be a guess
+                    advice = f"`hubbub adapter credentials {instance.name}` says how it joins"
+                    instance.log.warning("the adapter has not announced itself. %s", advice)
+                    continue
+                detail = f"no heartbeat for {patience:g} s. Is its process running?"
+                status = AdapterStatus(connected=False, capabilities=last.capabilities, detail=detail)
+                bus.emit(subject, replace(status, causation_id=VERDICT))
+            if not last or (last.connected, last.detail) != (status.connected, status.detail):
+                report = instance.log.info if status.connected else instance.log.warning
+                report("the adapter is %s", "up" if status.connected else "down", extra={"detail": status.detail[:300]})
+            last = status
+            if store and not silent:
+                batch = Batch()
+                batch.put(HEALTH, (instance.id,), Health(status, clock.now(), patience))
+                await store.commit(batch, durable=False)
+
+
+@hookimpl
+def manifest() -> Manifest:
+    return Manifest(scope="process", config=Config)
+
+
+@hookimpl
+def tasks() -> list[object]:
+    return [watch]
