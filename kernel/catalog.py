@@ -2,17 +2,17 @@
 
 import os
 import sys
-import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import pluggy
 
+from hubbub.kernel import remedies
 from hubbub.kernel.faults import suggestion
 from hubbub.kernel.hooks import API_VERSION, Hooks, Manifest, Preset
 from hubbub.kernel.textfile import read_text
@@ -20,7 +20,6 @@ from hubbub.schemas import HubbubError, InputError
 
 PLUGINS = "hubbub.plugins"
 PRESETS = "hubbub.presets"
-_NOT_THEIRS = {Path(__file__).parent, Path(traceback.__file__).parent, Path()}  # the last: frozen modules
 
 
 @dataclass(frozen=True)
@@ -40,45 +39,47 @@ class Catalog:
         self._given = given
         self._points = entry_points()
         self._loaded: dict[str, Plugin] = {}
+        self.failures: dict[str, str] = {}
+        """What was wrong with each plugin that was asked for in vain."""
 
     def names(self, group: str = PLUGINS) -> set[str]:
         return self._points.select(group=group).names | (set(self._given) if group == PLUGINS else set())
 
+    def point(self, name: str, group: str = PLUGINS) -> EntryPoint:
+        points = {point.value: point for point in self._points.select(group=group, name=name)}
+        if len(points) > 1:
+            raise InputError(remedies.clash([*points.values()]))
+        return points.popitem()[1]
+
     def preset(self, name: str) -> Preset:
-        with _loading(name):
-            return Preset(dict(self._points.select(group=PRESETS)[name].load().plugins))
+        with _loading(name, point := self.point(name, PRESETS)):
+            return Preset(dict(point.load().plugins))
 
     def load(self, use: str) -> Plugin:
         if use not in self._loaded:
-            with _loading(use):
-                self._loaded[use] = _inspect(self._import(use))
+            try:
+                self._loaded[use] = self._load(use)
+            except InputError as error:
+                self.failures[use] = str(error)
+                raise
         return self._loaded[use]
 
-    def _import(self, use: str) -> object:
-        if use in self._given:
-            return self._given[use]
-        if use.endswith(".py"):
-            return _run_file(self._folder / os.path.expanduser(use))
-        points = {point.value: point for point in self._points.select(group=PLUGINS, name=use)}
-        if len(points) > 1:
-            raise InputError(f"both {' and '.join(points)} are installed as `{use}`. Uninstall one.")
-        return points.popitem()[1].load()
-
-
-def describe_failure(error: BaseException) -> str:
-    """One line for an exception in a plugin's code, with the place where it was raised."""
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).parent not in _NOT_THEIRS]
-    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{place}"
+    def _load(self, use: str) -> Plugin:
+        point = None if use in self._given or use.endswith(".py") else self.point(use)
+        with _loading(use, point):
+            if use in self._given:
+                return _inspect(self._given[use], point)
+            return _inspect(point.load() if point else _run_file(self._folder / os.path.expanduser(use)), point)
 
 
 @contextmanager
-def _loading(name: str) -> Iterator[None]:
+def _loading(name: str, point: EntryPoint | None) -> Iterator[None]:
     try:
         yield
+    except HubbubError as error:
+        raise InputError(f"{remedies.title(name, point)}: {error}" if point else str(error)) from None
     except (Exception, SystemExit) as error:
-        known = isinstance(error, HubbubError)
-        raise InputError(str(error) if known else f"`{name}` failed to load: {describe_failure(error)}") from None
+        raise InputError(remedies.explain(error, name, point)) from None
 
 
 def _run_file(path: Path) -> ModuleType:
@@ -93,8 +94,15 @@ def _run_file(path: Path) -> ModuleType:
     return module
 
 
-def _inspect(module: object) -> Plugin:
-    manager = pluggy.PluginManager("hubbub")
+def _inspect(module: object, point: EntryPoint | None) -> Plugin:
+    # The version comes first: the hooks of another one would be faults that hide it.
+    manager, hook = pluggy.PluginManager("hubbub"), getattr(module, "manifest", None)
+    manifest = (hook() if hook and manager.parse_hookimpl_opts(module, "manifest") else None) or Manifest()
+    if not isinstance(manifest, Manifest) or not isinstance(manifest.api, int):
+        raise InputError(f"its `manifest` hook should return a `Manifest`, as in `Manifest(api={API_VERSION})`.")
+    if manifest.api != API_VERSION:
+        remedy = "Upgrade Hubbub, or use an older plugin" if manifest.api > API_VERSION else remedies.upgrade(point)
+        raise InputError(f"it wants plugin API {manifest.api}, and this is {API_VERSION}. {remedy}.")
     manager.add_hookspecs(Hooks)
     manager.register(module)
     known = {name for name in vars(Hooks) if not name.startswith("_")}
@@ -103,10 +111,6 @@ def _inspect(module: object) -> Plugin:
         raise InputError(f"it has an unknown hook `{name}`. {suggestion(name, known)}")
     if not implemented:
         raise InputError("it has no hooks. Mark each one with @hookimpl.")
-    manifest = next(iter(manager.hook.manifest()), Manifest())
-    if manifest.api != API_VERSION:
-        outdated = "Hubbub" if manifest.api > API_VERSION else "the plugin"
-        raise InputError(f"it wants plugin API {manifest.api}, and this is {API_VERSION}. Upgrade {outdated}.")
     if manifest.scope not in ("process", "agent"):
         raise InputError(f'its scope should be "process" or "agent", not {manifest.scope!r}.')
     rules = manifest.config.model_config

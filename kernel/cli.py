@@ -107,22 +107,33 @@ def run_until_stopped(work: Callable[[], Awaitable[None]]) -> bool:
     return trio.run(watch)
 
 
+def _failing(name: str, problem: str) -> click.Command:
+    """In place of a command that cannot be had. It tells why, whatever arguments it is given."""
+    lenient = {"ignore_unknown_options": True, "allow_extra_args": True}
+    return click.Command(name, lenient, partial(sys.exit, problem), help=problem)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(entry_points(group=_COMMANDS).names)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        for point in entry_points(group=_COMMANDS, name=cmd_name):
-            try:
-                found: click.Command = point.load()
-            except Exception as error:
-                problem = f"Failed to load from {point.value}: {error}"
-                return click.Command(cmd_name, help=problem, callback=partial(sys.exit, problem))
-            return found
-        from hubbub.kernel.faults import suggestion
+        points = [*{point.value: point for point in entry_points(group=_COMMANDS, name=cmd_name)}.values()]
+        if not points:
+            from hubbub.kernel.faults import suggestion
 
-        ctx.fail(f"There is no command `{cmd_name}`. {suggestion(cmd_name, self.list_commands(ctx))}")
-        return None
+            ctx.fail(f"There is no command `{cmd_name}`. {suggestion(cmd_name, self.list_commands(ctx))}")
+        if len(points) > 1:
+            from hubbub.kernel.remedies import clash
+
+            return _failing(cmd_name, clash(points))
+        try:
+            found: click.Command = points[0].load()
+        except (Exception, SystemExit) as error:
+            from hubbub.kernel.remedies import explain
+
+            return _failing(cmd_name, explain(error, cmd_name, points[0]))
+        return found
 
     def invoke(self, ctx: click.Context) -> None:
         try:

@@ -1,7 +1,10 @@
 """The kernel's own commands: `run`, `check` and `plugins`."""
 
 import logging
+import sys
+from contextlib import redirect_stdout, suppress
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -46,13 +49,50 @@ def check(options: Options) -> None:
 
 
 @click.command()
+@click.option("--check", is_flag=True, help="Import all of them, and exit with 2 if any fails.")
 @common_options
-def plugins(options: Options) -> None:
-    """List the installed plugins, without importing them."""
-    for point in sorted(entry_points(group="hubbub.plugins"), key=lambda point: point.name):
-        package, version = (point.dist.name, point.dist.version) if point.dist else ("", "")
-        row = {"name": point.name, "package": package, "version": version, "module": point.value}
-        options.show(row, f"{point.name:16} {package} {version}")
+def plugins(options: Options, check: bool) -> None:
+    """List the installed plugins, and what is wrong with any. Only those that are enabled are imported."""
+    from hubbub.kernel import redact
+    from hubbub.kernel.catalog import PLUGINS
+
+    points = sorted(entry_points(group=PLUGINS), key=lambda point: point.name)
+    with redirect_stdout(sys.stderr):  # a plugin may print as it is imported
+        failures = _failures(options, check)
+    rows = [(p.name, *((p.dist.name, p.dist.version) if p.dist else ("", "")), p.value) for p in points]
+    rows += [(file, "", "", file) for file in sorted(failures.keys() - {point.name for point in points})]
+    for name, package, version, module in rows:
+        error = redact(" ".join(failures.get(name, "").splitlines()))
+        row = {"name": name, "package": package, "version": version, "module": module, "error": error or None}
+        options.show(row, f"{name:16} {package} {version}".rstrip() + (error and f"\n  {error}"))
+    if check and failures:
+        sys.exit(2)
+
+
+def _failures(options: Options, import_all: bool) -> dict[str, str]:
+    """The config's own faults are left to `check`."""
+    from hubbub.kernel.catalog import Catalog
+    from hubbub.kernel.compose import Composer
+    from hubbub.kernel.config import load_config
+    from hubbub.schemas import InputError
+
+    try:
+        config = load_config(options.config, check=False)
+    except InputError as error:
+        click.echo(error, err=True)
+        catalog = Catalog(Path(), {})
+    else:
+        Composer(config, catalog := Catalog(config.folder, {})).compose(options.agent, (), ())
+    clashes = {}
+    for name in catalog.names():
+        try:
+            catalog.point(name)
+        except InputError as error:
+            clashes[name] = str(error)
+        if import_all:
+            with suppress(InputError):
+                catalog.load(name)
+    return catalog.failures | clashes
 
 
 def _warn_of_unused(app: "App", options: Options) -> None:

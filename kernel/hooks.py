@@ -40,8 +40,11 @@ class Settings(pydantic.BaseModel):
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     scope: Literal["process", "agent"] = "agent"
+    """Whether each agent has an instance of its own, or all share one."""
     api: int = API_VERSION
+    """The plugin API that it is written for. Give the number, so that another Hubbub refuses it clearly."""
     config: type[pydantic.BaseModel] = Settings
+    """The model of its table: a subclass of `Settings`."""
     appends: tuple[str, ...] = ()
     """The list settings to which an agent's own settings add, where others are replaced."""
     fallbacks: Mapping[type, tuple[str, Callable[[Mapping[str, str]], dict[str, Any]]]] = field(default_factory=dict)
@@ -121,8 +124,8 @@ def prompt_section(name: str, *, per_turn: bool = False) -> Callable[[AsyncFunct
 def command(name: str, *, zh: str = "", every_agent: bool = False) -> Callable[[AsyncFunction], Command]:
     """Declare `async (call, …) -> str | Phrase | None`, a chat command.
 
-    Its help is the docstring's first line, and in Chinese `zh`. Of several agents in a chat the first that
-    has it runs it; with `every_agent`, all that have it do.
+    Its help is the docstring's first line, and in Chinese `zh`. A `Phrase` answers in the conversation's language.
+    Of several agents in a chat the first that has it runs it; with `every_agent`, all that have it do.
     """
 
     def declare(run: AsyncFunction) -> Command:
@@ -158,7 +161,7 @@ class Hooks(Protocol):
 
     @_hookspec
     def tasks(self, config: Any) -> Sequence[AsyncFunction | Task]:
-        """Long-running async functions. One that raises is restarted with back-off."""
+        """Long-running async functions, which run under `hubbub run`. One that raises is restarted with back-off."""
 
     @_hookspec
     def tools(self, config: Any) -> Sequence[object]:

@@ -9,6 +9,7 @@ from typing import Any
 import trio
 
 from hubbub.kernel.delays import backoff
+from hubbub.kernel.remedies import describe_failure, remedy
 from hubbub.schemas import HubbubError
 
 STOP_SECONDS = 15
@@ -88,6 +89,9 @@ class Supervisor:
             except Exception as caught:
                 error = sole(caught)
                 if not first_start.is_set():
+                    if isinstance(error, ImportError):  # a plugin may import what is heavy only as it starts
+                        problem = f"{describe_failure(error)}. {remedy(error, None)}"
+                        raise HubbubError(f"{node.label} failed to start: {problem}") from error
                     raise
                 failures = 1 if trio.current_time() - began > STEADY_SECONDS else failures + 1
                 trace = None if isinstance(error, HubbubError) else error

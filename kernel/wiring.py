@@ -10,12 +10,12 @@ from typing import Any, TypeVar, get_type_hints
 
 import trio
 
-from hubbub.kernel.catalog import describe_failure
 from hubbub.kernel.compose import Member
 from hubbub.kernel.extensions import Extensions
 from hubbub.kernel.hooks import AsyncFunction, Command, Middleware, PromptSection, Subscriber, Task
 from hubbub.kernel.identity import Setup
 from hubbub.kernel.needs import hints_of, provided_by
+from hubbub.kernel.remedies import describe_failure, remedy
 from hubbub.kernel.resolver import Arguments, Resolver
 from hubbub.kernel.supervisor import Node
 from hubbub.kernel.tools import FunctionTool
@@ -75,7 +75,8 @@ class Wiring:
         try:
             return member.plugin.declared(hook, member.config)
         except Exception as error:
-            self._faults.add(member.path, f"its `{hook}` hook failed: {describe_failure(error)}")
+            advice = f". {remedy(error, None)}" if isinstance(error, ImportError) else ""
+            self._faults.add(member.path, f"its `{hook}` hook failed: {describe_failure(error)}{advice}")
             return []
 
     @contextmanager

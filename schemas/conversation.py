@@ -46,7 +46,10 @@ class Fate(Value, frozen=True, kw_only=True):
 
 
 class MessageSettled(Event, frozen=True, kw_only=True):
-    """Emitted on `settled.<agent>.<status>`, once the fate is stored."""
+    """Emitted on `settled.<agent>.<status>`, once the fate is stored.
+
+    The status is `answered`, `silent`, `cancelled`, `expired` or `failed`.
+    """
 
     agent: str
     chat: Chat

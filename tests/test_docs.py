@@ -1,26 +1,15 @@
 import re
-import subprocess
-import sys
 
 import pytest
 from surface import ROOT
 
 from hubbub.kernel import App
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
-
-
-def test_the_example_plugin_passes_the_example_test(tmp_path):
-    plugin, test = examples("docs/plugins.md", "python")
-    (tmp_path / "tally.py").write_text(plugin)
-    (tmp_path / "test_tally.py").write_text(test)
-    command = [sys.executable, "-m", "pytest", "-o", "trio_mode=true"]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert "1 passed" in run.stdout, run.stdout
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/config.md"])

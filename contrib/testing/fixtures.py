@@ -18,6 +18,15 @@ _MODULES = {module.name for module in pkgutil.iter_modules(testing.__path__, f"{
 pytest.register_assert_rewrite(*_MODULES - sys.modules.keys())
 
 
+def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+    """pytest rewrites the asserts in a plugin's packages. `hubbub` is a namespace, so it takes ours as top-level.
+
+    Another project's `schemas` must stay as it is, and there is no public way to take a name back.
+    """
+    marked: set[str] = getattr(pluginmanager.rewrite_hook, "_must_rewrite", set())
+    marked -= {"contrib", "kernel", "plugins", "schemas"}
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "hubbub(toml, plugins): run on trio in mock time, and configure `bot`")
 

@@ -9,11 +9,17 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from fake_openai import call
 from running import Home, clean_environment, model_environment
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("kernel", "schemas", "plugins", "contrib")
 DOWNLOAD_SECONDS = 900
+NOT_REWRITTEN = """import schemas
+
+def test_a_package_named_like_one_of_hubbubs_is_left_alone():
+    assert "@pytest_ar" not in vars(schemas)
+"""
 
 pytestmark = pytest.mark.timeout(DOWNLOAD_SECONDS)
 
@@ -21,7 +27,7 @@ pytestmark = pytest.mark.timeout(DOWNLOAD_SECONDS)
 def run(*command, cwd):
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
@@ -42,13 +48,18 @@ def clone(tmp_path):
     return folder
 
 
-def assert_works_when_installed(requirement, clone, model):
-    """At the locked versions, and with no extra."""
+def install(requirement, clone, *venv_options):
+    """At the locked versions, into `env` beside the clone, which is then deleted."""
     place = clone.parent
     uv("export", "--frozen", "--no-hashes", "--no-emit-project", "-o", place / "locked.txt", cwd=clone)
-    uv("venv", "--python", sys.executable, "env", cwd=place)
+    uv("venv", *venv_options, "--python", sys.executable, "env", cwd=place)
     uv("pip", "install", "--python", "env", "--constraint", "locked.txt", requirement, cwd=place)
     shutil.rmtree(clone)
+
+
+def assert_works_when_installed(requirement, clone, model):
+    install(requirement, clone)
+    place = clone.parent
     (folder := place / "elsewhere").mkdir()
     with Home(folder, model_environment(model), place / "env/bin/hubbub") as home:
         assert home.run("ask", "hello").stdout == "ok\n"
@@ -85,3 +96,27 @@ def test_make_chat_in_a_fresh_clone_with_no_key_prints_the_local_models_answer(c
 
     assert done.stdout.startswith(("The capital of France is Paris", "Paris"))
     assert done.stderr.count("small trial model") == 1
+
+
+def test_a_new_plugin_is_built_installed_with_pip_tested_enabled_and_talked_to(clone, model):
+    place, programs = clone.parent, clone.parent / "env/bin"
+    install(f"{clone}[testing]", clone, "--seed")
+    with Home(place, model_environment(model), programs / "hubbub") as home:
+        home.run("new", "plugin", "dice-cup")
+        uv("build", "--out-dir", "dist", "dice-cup", cwd=place)
+        shutil.rmtree(place / "dice-cup/src")  # so that its tests meet the installed one
+        run(programs / "pip", "install", "--no-index", f"{next(place.glob('dist/*.whl'))}[test]", cwd=place)
+        (place / "dice-cup/src/schemas").mkdir(parents=True)
+        (place / "dice-cup/src/schemas/__init__.py").touch()
+        (place / "dice-cup/tests/test_bystander.py").write_text(NOT_REWRITTEN)
+        assert "3 passed" in run(programs / "pytest", "-W", "error", "dice-cup", cwd=place)
+        assert "hubbub-dice-cup 0.1.0" in home.run("plugins").stdout
+        assert "dice-cup" not in home.run("check").stdout
+        assert "taken by a plugin of hubbub-dice-cup" in home.run("new", "plugin", "dice-cup", "again", code=2).stderr
+
+        readme = (place / "dice-cup/README.md").read_text()
+        (place / "plugins.toml").write_text(readme.partition("```toml")[2].partition("```")[0])
+        model.script(call("hello_dice_cup", name="all"), "Done.")
+        said = home.run("chat", typed="Greet us\n/hello_dice_cup you\n").stdout
+    assert said.splitlines()[-2:] == ["Done.", "Welcome, you!"]
+    assert "Welcome, all!" in model.requests[1].messages[-1]["content"]

@@ -50,18 +50,11 @@ def test_an_installed_plugin_is_imported_only_once_enabled(install, load):
     assert "acme" in sys.modules
 
 
-def test_two_packages_cannot_share_a_name(install, faults):
-    install("acme", DICE, "[hubbub.plugins]\ndice = acme")
-    install("apex", DICE, "[hubbub.plugins]\ndice = apex")
-    [fault] = faults('[agents.a]\nplugins = ["dice"]')
-    assert all(word in fault for word in ("acme", "apex", "Uninstall one"))
-
-
 def test_a_preset_that_fails_to_load_is_a_fault(install, faults):
     install("acme", "import nowhere", "[hubbub.presets]\nlean = acme:LEAN")
     [fault] = faults('[agents.a]\nextends = "lean"')
-    assert fault.startswith("agents.a.extends: `lean` failed to load: ModuleNotFoundError")
-    assert fault.endswith("acme.py, line 1)")
+    assert fault.startswith("agents.a.extends: `lean` (from acme 1.0) failed to load: ModuleNotFoundError")
+    assert "acme.py, line 1). Install the package that provides `nowhere`" in fault
 
 
 async def test_the_smallest_plugin_runs(tmp_path, mock_clock):
@@ -94,7 +87,7 @@ def services():
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ("x = 1\ndef f(:", "(dice.py, line 2)"),
+        ("x = 1\ndef f(:", "dice.py, line 2). Mend that line"),
         ("x = 1\n1 / 0", "dice.py, line 2)"),
         ("raise SystemExit('no')", "SystemExit: no"),
         ("def tools(): return []", "Mark each one with @hookimpl"),

@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import json
 import re
 from importlib import import_module
 from importlib.metadata import distribution
@@ -11,14 +10,17 @@ from typing import get_args
 
 import msgspec
 import pydantic
+import reference
+import wire
 
-from hubbub import schemas
 from hubbub.kernel.config import Document, InstanceKeys
 from hubbub.kernel.hooks import Hooks
 
 ROOT = Path(__file__).parents[2]
-MODULES = ("hubbub.kernel", "hubbub.kernel.cli", "hubbub.schemas", "hubbub.contrib.library", "hubbub.contrib.testing")
-WIRE = (schemas.Inbound, schemas.SendRequest, schemas.Receipt, schemas.AdapterStatus)
+MODULES = (
+    *("hubbub.kernel", "hubbub.kernel.cli", "hubbub.schemas", "hubbub.contrib.library", "hubbub.contrib.testing"),
+    *(f"hubbub.contrib.testing.{suite}" for suite in ("adapters", "indexes", "models", "stores")),
+)
 
 
 def entry_points(group):
@@ -45,7 +47,7 @@ def members(name, kind):
     elif dataclasses.is_dataclass(kind) or ("__init__" in vars(kind) and not getattr(kind, "_is_protocol", False)):
         yield f"{name}{parameters(kind)}"
     for member, value in vars(kind).items():
-        if not member.startswith("_"):
+        if not member.startswith(("_", "test_")):  # a suite's tests may change
             if isinstance(value, property):
                 yield f"{name}.{member}"
             elif inspect.isfunction(value := getattr(value, "__func__", value)):
@@ -60,6 +62,10 @@ def api():
             if isinstance(value, type):
                 yield from members(full, value)
     yield from members("hook", Hooks)
+    fixtures = import_module("hubbub.contrib.testing.fixtures")
+    for name, value in vars(fixtures).items():
+        if hasattr(value, "__wrapped__") and not name.startswith("_"):
+            yield f"pytest fixture {name}"
 
 
 def keys(path, model):
@@ -106,10 +112,8 @@ def generated():
     """Each generated file, with what it should hold."""
     lines = [*api(), *(f"config {key}" for key in config()), *commands()]
     files = {ROOT / "tests" / "surface.txt": "\n".join(lines) + "\n"}
-    for event in WIRE:
-        schema = json.dumps(msgspec.json.schema(event), indent=2, ensure_ascii=False)
-        files[ROOT / "schemas" / "json" / f"{event.__name__}.json"] = schema + "\n"
-    return files
+    files |= wire.generated()
+    return files | reference.pages({point.name: point.load() for point in entry_points("hubbub.plugins")})
 
 
 if __name__ == "__main__":

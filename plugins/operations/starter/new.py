@@ -63,8 +63,8 @@ def _check_free(name: str, module: str) -> None:
     standard = entry_points(group="hubbub.presets")["standard"].load()
     taken = dict.fromkeys(_KIT_NAMES, "the test kit") | dict.fromkeys(standard.plugins, "the preset `standard`")
     for point in entry_points(group="hubbub.plugins"):
-        taken[point.name] = f"a plugin of {point.dist.name if point.dist else point.value}"
-    if owner := taken.get(name) or (find_spec(module) and f"the installed module {module}"):
+        taken[point.name.replace("-", "_")] = f"a plugin of {point.dist.name if point.dist else point.value}"
+    if owner := taken.get(name.replace("-", "_")) or (find_spec(module) and f"the installed module {module}"):
         raise InputError(f"the name `{name}` is taken by {owner}. Choose another, such as `my-{name}`.")
 
 
