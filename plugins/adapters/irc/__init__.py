@@ -1,0 +1,1 @@
+"""IRC, with the IRCv3 extensions that a server offers."""

@@ -1,0 +1,66 @@
+"""IRC: channels and private messages, with rights for authenticated accounts alone."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+
+import trio
+
+from hubbub.kernel import Agent, Instance, Manifest, hookimpl
+from hubbub.plugins.adapters.common import Link
+from hubbub.plugins.adapters.common.reconnect import keep_connected
+from hubbub.plugins.adapters.irc.adapter import Irc
+from hubbub.plugins.adapters.irc.config import Config
+from hubbub.plugins.adapters.irc.inbound import PRIVATE
+from hubbub.plugins.adapters.irc.lines import fold
+from hubbub.plugins.adapters.irc.outbound import room_for_text
+from hubbub.plugins.adapters.irc.people import GUEST
+from hubbub.schemas import Bus, Capabilities, Clock, Inbox, InputError
+
+
+@asynccontextmanager
+async def irc(
+    config: Config, instance: Instance, agents: Sequence[Agent], bus: Bus, clock: Clock, _inboxes: Sequence[Inbox]
+) -> AsyncIterator[Irc]:
+    """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
+    _check_members(instance, agents)
+    capabilities = Capabilities(
+        max_length=room_for_text(config.keys),
+        length_unit="bytes",
+        markdown=False,
+        mentions=True,
+        private_chat=PRIVATE + "{id}",
+    )
+    adapter = Irc(config, link := Link(bus, clock, instance, capabilities), clock, instance.log)
+    if not instance.serving:  # the nick belongs to the running bot
+        yield adapter
+        return
+    if not config.tls and (config.sasl_password or config.server_password):
+        instance.log.warning("`tls` is off, so the password travels in the clear")
+    async with link.open(adapter.send), trio.open_nursery() as nursery:
+        nursery.start_soon(keep_connected, adapter.connect, link, instance.log)
+        yield adapter
+        await adapter.quit()
+        nursery.cancel_scope.cancel()
+
+
+def _check_members(instance: Instance, agents: Sequence[Agent]) -> None:
+    """With this, a guest's id can never be an owner's."""
+    for member in sorted({member for agent in agents for members in agent.members.values() for member in members}):
+        adapter, _, name = member.partition(":")
+        if adapter == instance.id and name.startswith(GUEST):
+            raise InputError(
+                f"`{instance.name}:{name}` is someone who is not logged in, and cannot be an owner or have a role. "
+                f"Name their account, as in `{instance.name}:alice`."
+            )
+        if adapter == instance.id and name != fold(name):
+            instance.log.warning("`%s:%s` matches nobody. Write it in lower case", instance.name, name)
+
+
+@hookimpl
+def manifest() -> Manifest:
+    return Manifest(scope="process", config=Config)
+
+
+@hookimpl
+def services() -> list[Callable[..., AbstractAsyncContextManager[Irc]]]:
+    return [irc]

@@ -1,0 +1,61 @@
+"""Matrix: rooms, threads and private chats, as an ordinary account on any homeserver."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+
+import httpx2
+import trio
+
+from hubbub.kernel import Agent, Instance, Manifest, hookimpl
+from hubbub.plugins.adapters.common import Link
+from hubbub.plugins.adapters.common.reconnect import keep_connected
+from hubbub.plugins.adapters.matrix.adapter import NAMESPACE, Matrix
+from hubbub.plugins.adapters.matrix.client import Client
+from hubbub.plugins.adapters.matrix.config import Config
+from hubbub.plugins.adapters.matrix.outbound import MAX_TEXT_BYTES
+from hubbub.schemas import Bus, Capabilities, Clock, Inbox, Store
+
+
+@asynccontextmanager
+async def matrix(
+    config: Config,
+    instance: Instance,
+    agents: Sequence[Agent],
+    bus: Bus,
+    clock: Clock,
+    store: Store,
+    _inboxes: Sequence[Inbox],
+) -> AsyncIterator[Matrix]:
+    """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
+    capabilities = Capabilities(
+        operations=("send", "edit", "delete", "react", "typing"),
+        edit_interval_seconds=config.edit_interval_seconds or None,
+        max_length=MAX_TEXT_BYTES,
+        length_unit="bytes",
+        quotes=True,
+        mentions=True,
+        media=("image", "audio", "video", "file", "sticker"),
+        private_chat="{id}",
+    )
+    link, ours = Link(bus, clock, instance, capabilities), f"{instance.id}:"
+    owners = {user.removeprefix(ours) for agent in agents for user in agent.members["owner"] if user.startswith(ours)}
+    async with httpx2.AsyncClient(timeout=config.timeout_seconds) as http:
+        adapter = Matrix(config, instance, client := Client(http, config), link, store, frozenset(owners))
+        if not instance.serving:  # the sync token belongs to the running bot
+            yield adapter
+            return
+        await store.open(NAMESPACE)
+        async with link.open(adapter.send, client.fetch), trio.open_nursery() as nursery:
+            nursery.start_soon(keep_connected, adapter.connect, link, instance.log)
+            yield adapter
+            nursery.cancel_scope.cancel()
+
+
+@hookimpl
+def manifest() -> Manifest:
+    return Manifest(scope="process", config=Config)
+
+
+@hookimpl
+def services() -> list[Callable[..., AbstractAsyncContextManager[Matrix]]]:
+    return [matrix]

@@ -1,0 +1,67 @@
+"""The matrix adapter's decisions, with no server."""
+
+import pydantic
+import pytest
+
+from hubbub.plugins.adapters.matrix.config import Config
+from hubbub.plugins.adapters.matrix.segments import segments_of
+from hubbub.schemas import Audio, Image, Mention, Text
+
+US = "@bot:home.test"
+USUAL = {"homeserver": "https://home.test", "access_token": "token"}
+
+
+@pytest.mark.parametrize(
+    ("content", "segments"),
+    [
+        ({"body": "bot: /help"}, [Mention(US, "bot"), Text("/help")]),
+        ({"body": "@bot:other.test hi"}, [Text("@bot:other.test hi")]),
+        ({"body": "bottle: x"}, [Text("bottle: x")]),
+        ({"body": "hi", "m.mentions": {"user_ids": [US], "room": True}}, [Text("hi"), Mention(US), Mention("all")]),
+        (
+            {"body": "ask A&B now", "formatted_body": 'ask <a href="https://matrix.to/#/%40a%3Ab">A&amp;B</a> now'},
+            [Text("ask "), Mention("@a:b", "A&B"), Text(" now")],
+        ),
+        (
+            {"msgtype": "m.image", "body": "look", "filename": "a.png", "url": "mxc://a/b", "info": {"size": 3}},
+            [Text("look"), Image(name="a.png", ref="mxc://a/b", size=3)],
+        ),
+        ({"msgtype": "m.audio", "body": "voice.ogg", "info": {"size": "3"}}, [Audio(name="voice.ogg")]),
+    ],
+)
+def test_segments(content, segments):
+    assert segments_of(content, content.get("msgtype", "m.text"), US, None) == segments
+
+
+@pytest.mark.parametrize(
+    ("settings", "inviter", "accepted"),
+    [
+        ({}, "@a:home.test", True),
+        ({}, "@a:far.test", False),
+        ({}, "@home.test:far.test", False),
+        ({}, "@owner:far.test", True),
+        ({"invites_from": ["*"]}, "@a:far.test", True),
+        ({"invites_from": ["@a:far.test"]}, "@a:far.test", True),
+        ({"invites_from": []}, "@a:home.test", False),
+        ({"rooms": ["!this"]}, "@a:far.test", True),
+        ({"rooms": ["!that"]}, "@a:home.test", False),
+        ({"users": ["@a:far.test"]}, "@a:far.test", True),
+    ],
+)
+def test_invitations(settings, inviter, accepted):
+    config = Config(**USUAL | settings)
+    assert config.accepts("!this", inviter, direct=False, us=US, owners={"@owner:far.test"}) == accepted
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ({"homeserver": "home.test"}, "address of the client API"),
+        ({"access_token": " "}, "access token"),
+        ({"rooms": ["#lab:home.test"]}, "not its alias"),
+        ({"users": []}, "lets nobody in"),
+    ],
+)
+def test_bad_settings_are_explained(setting, words):
+    with pytest.raises(pydantic.ValidationError, match=words):
+        Config(**USUAL | setting)
