@@ -115,7 +115,7 @@ class Sent:
         return named + linked + [e["user"]["id"] for e in self.entities if e["type"] == "text_mention"]
 
 
-def _check_text(text, entities):
+def check_text(text, entities):
     if not text.strip():
         raise bad("message text is empty")
     if units(text) > 4096:
@@ -140,8 +140,8 @@ def _check_text(text, entities):
 
 
 class FakeTelegram:
-    def __init__(self, *, privacy=False):
-        self.privacy = privacy
+    def __init__(self):
+        self.token, self.privacy = TOKEN, False
         self.chats = {
             GROUP: {"id": GROUP, "type": "supergroup", "title": "Group"},
             FORUM: {"id": FORUM, "type": "supergroup", "title": "Forum", "is_forum": True},
@@ -254,14 +254,14 @@ class FakeTelegram:
         if not (found := re.fullmatch(r"/(file/)?bot([^/]+)/(.+)", request.url.path)):
             raise Refusal(404, "Not Found")
         is_file, token, method = found.groups()
-        if token != TOKEN:
+        if token != self.token:
             raise Refusal(401, "Unauthorized")
         if is_file:
             return Response(self.files[method.removeprefix("documents/")])
         if method not in _PARAMETERS:
             raise Refusal(404, "Not Found")
         params = await self._parameters(request)
-        self.calls.append(SimpleNamespace(method=method, params=params, time=time.monotonic()))
+        self.calls.append(SimpleNamespace(method=method, params={**params}, time=time.monotonic()))
         if unknown := params.keys() - _PARAMETERS[method].split():
             raise bad(f"unknown parameters {unknown}")
         fault = self._faults[method].pop(0) if self._faults.get(method) else None
@@ -341,7 +341,7 @@ class FakeTelegram:
         return sent
 
     def _content(self, text, entities=(), reply_markup=None, link_preview_options=None):
-        _check_text(text, entities)
+        check_text(text, entities)
         keyboard = (reply_markup or {}).get("inline_keyboard", [])
         if not all(0 < len(key["callback_data"].encode()) <= 64 for row in keyboard for key in row):
             raise bad("BUTTON_DATA_INVALID")
@@ -384,7 +384,7 @@ class FakeTelegram:
         return info | ({"last_error_date": 1, "last_error_message": self.webhook_error} if self.webhook_error else {})
 
     async def _post_updates(self):
-        async with httpx2.AsyncClient(trust_env=False, timeout=60, verify=False) as client:
+        async with httpx2.AsyncClient(trust_env=False, timeout=60) as client:
             while True:
                 while not (self.webhook and self.pending):
                     await self._changed.wait()

@@ -60,6 +60,8 @@ class Api:
             response = await self._client.post(self._url("bot", method), timeout=timeout, **body)
         except httpx2.HTTPError as error:
             raise CallFailed(failure(error)) from None
+        except httpx2.InvalidURL:
+            raise CallFailed(Receipt(status="retry", reason="the address of the API is not valid")) from None
         try:
             answer = parse(response.content, _Answer)
             if answer.ok:

@@ -111,7 +111,7 @@ class Intake:
         here = message.chat.id
         move = Place(str(message.migrate_from_chat_id or here), str(message.migrate_to_chat_id or here))
         if self.config.groups is None or {move.ours, move.theirs} & {*self.config.groups}:
-            await self.places.note(move)
+            await self.places.note(move, announced=True)
             self.log.info("a group became a supergroup", extra={"chat": move.ours, "supergroup": move.theirs})
 
     def _id_of(self, username: str) -> str:

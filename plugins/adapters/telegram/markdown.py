@@ -94,12 +94,11 @@ class _Walk:
                 yield node.content, marks
 
     def _link(self, node: Node, url: str, marks: Marks) -> Iterator[Run]:
-        if node.markup == "autolink":
-            yield from self._spans(node, marks)
-        elif not any(text.strip() for text, _ in self._spans(node, marks)):
+        linked = node.markup != "autolink" and _WEB_ADDRESS.match(url)  # Telegram finds a bare address by itself
+        label = [*self._spans(node, _adding(Mark("text_link", {"url": url}), marks) if linked else marks)]
+        if not any(text.strip() for text, _ in label):
             yield url, marks
-        elif _WEB_ADDRESS.match(url):
-            yield from self._spans(node, _adding(Mark("text_link", {"url": url}), marks))
-        else:
-            yield from self._spans(node, marks)
-            yield f" ({_parser().normalizeLinkText(url)})" * bool(url), marks
+            return
+        yield from label
+        if url and not linked and node.markup != "autolink":
+            yield f" ({_parser().normalizeLinkText(url)})", marks

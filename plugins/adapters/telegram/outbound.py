@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from hubbub.plugins.adapters.common.calls import file_name
 from hubbub.plugins.adapters.common.transfers import Transfers
 from hubbub.plugins.adapters.telegram.api import Api, CallFailed, Files
 from hubbub.plugins.adapters.telegram.config import Config
@@ -69,7 +70,8 @@ class Outlet:
             except CallFailed as error:
                 if not error.moved_to:
                     raise
-                return await self._send(request, Place(place.ours, str(error.moved_to)))
+                await self.places.note(place := Place(place.ours, str(error.moved_to)), announced=False)
+                return await self._send(request, place)
         except CallFailed as error:
             done = error.code == 400 and _ALREADY_SO.search(str(error))
             return Receipt(status="sent", message_id=request.target_id) if done else error.receipt
@@ -141,6 +143,6 @@ class Outlet:
         if field == "photo" and len(data) > MAX_PHOTO_BYTES:
             field = "document"
         best, simple = (
-            _Call(f"send{name.title()}", {}, {name: (medium.name or medium.kind, data)}) for name in (field, "document")
+            _Call(f"send{name.title()}", {}, {name: (file_name(medium), data)}) for name in (field, "document")
         )
         return best, simple

@@ -44,10 +44,12 @@ class Places:
     async def of_ours(self, chat_id: str) -> Place:
         return Place(chat_id, await self._other(_BECAME, chat_id))
 
-    async def note(self, move: Place) -> None:
+    async def note(self, move: Place, *, announced: bool) -> None:
+        """A move that no update announced may be an old one. The supergroup then keeps the id that it has had."""
         batch = Batch()
         batch.put(_BECAME, (self._instance, move.ours), move.theirs)
-        batch.put(_WAS, (self._instance, move.theirs), move.ours)
+        if announced:
+            batch.put(_WAS, (self._instance, move.theirs), move.ours)
         await self._store.commit(batch)
 
     async def _other(self, table: Table[str], chat_id: str) -> str:
