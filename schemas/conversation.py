@@ -188,13 +188,14 @@ class Initiative(Value, frozen=True, kw_only=True):
     """An attempt to speak first. If its verdict allows a turn, the inbox has a fate under its id."""
 
     id: str
+    agent: str
     time: float
     verdict: Verdict
 
 
 class Initiatives(Protocol):
     async def recent(self, chat: Chat) -> Sequence[Initiative]:
-        """One agent's, oldest first."""
+        """Every agent's, oldest first."""
 
 
 class Outbox(Protocol):

@@ -70,7 +70,7 @@ class Report:
             newest = heapq.nlargest(count, [*newest, *(people if said else ())], key=lambda m: m.position)
         rows = [(m.received, self._row(m.chat, m.id, m, await self._fate(m.chat, m.id))) for m in reversed(newest)]
         for chat in self.chats:
-            for attempt in (await self.inquiry.attempts(chat))[-count:]:
+            for attempt in (await self.inquiry.attempts(chat, self.agent.id))[-count:]:
                 place = next((n for n, (time, _) in enumerate(rows) if time > attempt.time), len(rows))
                 rows.insert(place, (attempt.time, await self._attempt_row(chat, attempt)))
         return [row for _, row in rows[-count:]]

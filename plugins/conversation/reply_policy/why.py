@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from hubbub.kernel import Agent
+from hubbub.kernel import Agent, Everywhere
 from hubbub.plugins.conversation.common import DAY
 from hubbub.plugins.conversation.reply_policy import phrases
 from hubbub.schemas import (
@@ -59,16 +59,18 @@ class Inquiry:
     agent: Agent
     agents: Sequence[Agent]
     inbox: Inbox
-    initiatives: Initiatives | None
+    initiatives: Everywhere[Initiatives]
     clock: Clock
 
-    async def attempts(self, chat: Chat) -> Sequence[Initiative]:
-        return await self.initiatives.recent(chat) if self.initiatives and not chat.thread else ()
+    async def attempts(self, chat: Chat, agent: str = "") -> Sequence[Initiative]:
+        """One agent's, or all."""
+        found = await self.initiatives[0].recent(chat) if self.initiatives and not chat.thread else ()
+        return [attempt for attempt in found if agent in ("", attempt.agent)]
 
     async def fate_of(self, chat: Chat, attempt: Initiative) -> Fate | None:
         if not attempt.verdict.reply:
             return Fate(status="silent", reason=attempt.verdict.reason, verdict=attempt.verdict)
-        fate = await self.inbox.fate(self.agent.id, chat, attempt.id)
+        fate = await self.inbox.fate(attempt.agent, chat, attempt.id)
         return replace(fate, verdict=attempt.verdict) if fate else None
 
     async def _story(self, chat: Chat, attempt: Initiative, language: Language) -> str:
@@ -94,9 +96,9 @@ class Inquiry:
             message = next((message for message in earlier if message.id == wanted), None)
             if not message:  # it is older, or was recalled or denied
                 return await self._fates(asking, wanted, language) or phrases.NO_MESSAGE.to(language)
-            if message.agent == self.agent.id and not message.addressees and not message.notice:
-                tried = [a for a in await self.attempts(asking.chat) if a.verdict.reply and a.time <= message.received]
-                if tried:
+            if message.agent and not message.addressees and not message.notice:
+                attempts = await self.attempts(asking.chat, message.agent)
+                if tried := [each for each in attempts if each.verdict.reply and each.time <= message.received]:
                     return await self._story(asking.chat, tried[-1], language)
             if message.agent:
                 before = [other for other in earlier if other.position < message.position]

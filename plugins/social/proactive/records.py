@@ -13,7 +13,6 @@ KEPT = 250
 
 
 class Attempt(Initiative, frozen=True, kw_only=True):
-    agent: str
     heeded: bool = False
     """Someone took it up."""
 
@@ -58,4 +57,4 @@ class Attempts(Initiatives):
 
     async def recent(self, chat: Chat) -> Sequence[Initiative]:
         stored = await self.records.attempts(chat)
-        return [attempt for attempt in stored.value if attempt.agent == self.records.agent.id] if stored else ()
+        return stored.value if stored else ()

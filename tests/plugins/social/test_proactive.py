@@ -155,6 +155,14 @@ async def test_each_attempt_shows_in_why(mock_clock):
         assert (await bot.ask("/why", group="team")).endswith(f"My last attempt to speak first. {rows[4].explanation}")
 
 
+async def test_why_explains_an_agent_that_is_not_the_one_to_answer_commands(mock_clock):
+    second = '[agents.second]\nextends = "bot"\nplugins = ["proactive"]\n'
+    async with open_bot(config(EAGER) + second) as bot:
+        await bot.say("hello all", sender="ann", group="team")
+        sent = await bot.reply(within=HOUR)
+        assert (await bot.ask([Quote(sent.id, "bot"), Text("/why")], group="team")).startswith("Spoke first")
+
+
 async def test_the_reply_policys_quiet_hours_hold_too(mock_clock):
     async with member(f'{EAGER}[plugins.reply_policy.chats."chat:team"]\nquiet_hours = ["08:00-12:00"]\n') as bot:
         await bot.say("hello all", sender="ann", group="team")
