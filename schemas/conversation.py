@@ -205,6 +205,9 @@ class Outbox(Protocol):
     async def revise(self, edit: Part) -> Receipt:
         """Try once to edit a draft, and store nothing."""
 
+    async def show_typing(self, coming: Part) -> None:
+        """Try once, where the platform has such a sign. Each call needs a part id of its own."""
+
     async def withdraw(self, lane: Lane) -> Sequence[Part]:
         """Take back what is unsent of the lane's own turns' output. Gives the parts of which nothing went out."""
 

@@ -60,6 +60,9 @@ class SendQueue:
                 self._drafts.popitem(last=False)
         return receipt
 
+    async def show_typing(self, coming: Part) -> None:
+        await self.courier.show_typing(coming)
+
     async def withdraw(self, lane: Lane) -> Sequence[Part]:
         """It waits only for a send of the lane's own that is under way, to learn whether that went out."""
         key = self._key(lane.chat)

@@ -11,9 +11,11 @@ from hubbub.kernel import redact
 from hubbub.plugins.conversation.turns.phrases import FAILURE
 from hubbub.plugins.conversation.turns.steps import is_suspension
 from hubbub.plugins.conversation.turns.turn import DRAFT, RunningTurn
-from hubbub.schemas import TURN, Batch, Conflict, Denied, Fate, Outcome, StoreError, well_formed
+from hubbub.schemas import TURN, Batch, Conflict, Denied, Fate, Outcome, StoreError, new_id, well_formed
 
 SAVE_SECONDS = 5
+TYPING_AFTER_SECONDS = 1
+TYPING_SECONDS = 4  # Telegram shows the sign for five
 FAILURE_QUIET_SECONDS = 300
 
 STOPPED = Outcome(status="CANCELLED", reason="stopped")
@@ -73,11 +75,25 @@ async def _think(turn: RunningTurn, on_begin: Callable[[], None]) -> Outcome | N
                 turn.announce("running")
                 if turn.streams:
                     nursery.start_soon(turn.streamed.show, turn.part(DRAFT), partial(turn.post, DRAFT))
+                if (
+                    "typing" in turn.capabilities.operations
+                    and turn.messages[-1].origin == "message"
+                    and not turn.optional
+                ):
+                    nursery.start_soon(_seem_busy, turn)
                 outcome = await _guarded(turn)
         finally:
             turn.thinking = None
             nursery.cancel_scope.cancel()
     return RESTARTED if turn.starting_again else outcome
+
+
+async def _seem_busy(turn: RunningTurn) -> None:
+    """Until the reply starts to show. A quick one needs no sign."""
+    await trio.sleep(TYPING_AFTER_SECONDS)
+    while DRAFT not in turn.ledger.steps:
+        await turn.desk.needs.outbox.show_typing(turn.part(new_id()))
+        await trio.sleep(TYPING_SECONDS)
 
 
 async def _guarded(turn: RunningTurn) -> Outcome | None:
