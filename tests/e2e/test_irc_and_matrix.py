@@ -74,22 +74,6 @@ async def test_one_agent_on_irc_and_matrix(home, model, synapse, tmp_path_factor
         async with person(server.port, "alice", "#lab") as alice:
             process = await start()
 
-            # A reply streams into a thread on Matrix, and while it is unfinished, IRC gets a long one.
-            model.script([{"content": "The first half of a **bold** answer. "}, drafted, {"content": "The end."}])
-            root = await ann.say(room, "a topic")
-            await ann.say(room, "tell me", mention=bot, relation={"rel_type": "m.thread", "event_id": root})
-            await on_matrix("The first half")
-            model.script("**" + (long := " ".join(f"词{number}" for number in range(150))) + "**\nQUIT :no")
-            await alice.do("PRIVMSG #lab :hubbub: count")
-            await on_irc("QUIT :no")
-            assert " ".join(alice.heard()) == f"{long} QUIT :no"
-            drafted.set()
-            reply = await on_matrix("The end.")
-            assert ("<strong>bold</strong>" in reply["formatted_body"], reply["m.relates_to"]["event_id"]) == (
-                True,
-                root,
-            )
-
             # The owner's nick gives no rights, so the owner is asked on Matrix.
             model.script(call("multiply", x=6, y=7), "It is 42.")
             await alice.do("PRIVMSG hubbub :multiply 6 and 7")
@@ -104,6 +88,23 @@ async def test_one_agent_on_irc_and_matrix(home, model, synapse, tmp_path_factor
             await ann.say(direct, f"/approve {code}")
             await on_irc("It is 42.")
             assert home.products == [42]
+
+            # A reply streams into a thread on Matrix, and while it is unfinished, IRC gets a long one.
+            alice.lines.clear()
+            model.script([{"content": "The first half of a **bold** answer. "}, drafted, {"content": "The end."}])
+            root = await ann.say(room, "a topic")
+            await ann.say(room, "tell me", mention=bot, relation={"rel_type": "m.thread", "event_id": root})
+            await on_matrix("The first half")
+            model.script("**" + (long := " ".join(f"词{number}" for number in range(150))) + "**\nQUIT :no")
+            await alice.do("PRIVMSG #lab :hubbub: count")
+            await on_irc("QUIT :no")
+            assert " ".join(alice.heard()) == f"{long} QUIT :no"
+            drafted.set()
+            reply = await on_matrix("The end.")
+            assert ("<strong>bold</strong>" in reply["formatted_body"], reply["m.relates_to"]["event_id"]) == (
+                True,
+                root,
+            )
 
             # After a kill, what Matrix kept is answered, once.
             process.kill()

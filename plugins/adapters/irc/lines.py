@@ -1,6 +1,5 @@
 """The wire format: one line, read or written."""
 
-import codecs
 import re
 import string
 from collections.abc import Mapping
@@ -72,9 +71,5 @@ def fold(name: str, mapping: str = "ascii") -> str:
 
 
 def _decoded(raw: bytes) -> str:
-    """UTF-8, less a character that the server cut in two; or else what old clients write."""
-    try:
-        text = codecs.getincrementaldecoder("utf-8")().decode(raw, final=len(raw) < MAX_BYTES - 12)
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", "replace")
-    return text
+    """UTF-8, even if the server cut a character in two; or else what old clients write."""
+    return raw.decode("cp1252", "replace") if raw.decode(errors="ignore").isascii() else raw.decode(errors="replace")

@@ -1,11 +1,13 @@
 """The matrix adapter's decisions, with no server."""
 
+import httpx2
 import pydantic
 import pytest
 
+from hubbub.plugins.adapters.matrix.client import Client
 from hubbub.plugins.adapters.matrix.config import Config
 from hubbub.plugins.adapters.matrix.segments import segments_of
-from hubbub.schemas import Audio, Image, Mention, Text
+from hubbub.schemas import Audio, Fetch, Image, Mention, Text
 
 US = "@bot:home.test"
 USUAL = {"homeserver": "https://home.test", "access_token": "token"}
@@ -65,3 +67,14 @@ def test_invitations(settings, inviter, accepted):
 def test_bad_settings_are_explained(setting, words):
     with pytest.raises(pydantic.ValidationError, match=words):
         Config(**USUAL | setting)
+
+
+async def test_a_download_follows_the_homeserver_to_its_storage_without_the_token():
+    def answer(request):
+        if request.url.host == "home.test":
+            return httpx2.Response(307, headers={"Location": "https://storage.test/b"})
+        return httpx2.Response(200, content=request.headers.get("Authorization", "no token"))
+
+    async with httpx2.AsyncClient(transport=httpx2.MockTransport(answer)) as http:
+        request = Fetch(media=Image(ref="mxc://far.test/b"), chat_id="!a", sender_id="@a:b", max_bytes=100)
+        assert await Client(http, Config(**USUAL)).fetch(request) == b"no token"

@@ -3,7 +3,21 @@
 import pytest
 
 from hubbub.contrib.testing.adapters import eventually
-from hubbub.schemas import AttachmentError, Attachments, Chat, File, Image, Mention, Message, Quote, Text
+from hubbub.plugins.adapters.matrix.adapter import CURSORS, Cursor
+from hubbub.schemas import (
+    AttachmentError,
+    Attachments,
+    Batch,
+    Chat,
+    File,
+    Image,
+    Mention,
+    Message,
+    Quote,
+    Sticker,
+    Store,
+    Text,
+)
 
 ENCRYPTION = {"type": "m.room.encryption", "state_key": "", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
 
@@ -123,7 +137,11 @@ async def test_threads_quotes_edits_reactions_and_redactions_come_in(rig, platfo
 async def test_odd_events_do_no_harm_and_notices_are_bots(rig, platform):
     alice, room = platform.alice, platform.chat_id
     async with rig.running():
-        odd = {"m.mentions": 5, "formatted_body": [], "m.relates_to": {"m.in_reply_to": {"event_id": "$../../gone"}}}
+        odd = {
+            "m.mentions": {"other": 5},
+            "formatted_body": [],
+            "m.relates_to": {"m.in_reply_to": {"event_id": "$../../gone"}},
+        }
         await alice.post(room, {"body": 7, "m.relates_to": "x"}, "m.sticker")
         await alice.post(room, {"m.relates_to": []}, "m.reaction")
         await alice.post(room, {"msgtype": "m.file", "body": "x", "url": "mxc://a/../../../v3/sync", "info": 1})
@@ -196,3 +214,26 @@ async def test_a_void_token_and_a_wrong_address_are_explained(rig, platform):
     platform.settings["homeserver"] = f'"http://127.0.0.1:{platform.relay.port}/site"'
     async with rig.running(connected=False):
         await eventually(lambda: rig.statuses and "Check that `homeserver`" in rig.statuses[-1].detail)
+
+
+async def test_a_sync_token_that_the_homeserver_does_not_know_is_given_up(rig, platform, caplog):
+    token, platform.settings["access_token"] = platform.settings["access_token"], '"wrong"'
+    async with rig.running(connected=False):
+        (batch := Batch()).put(CURSORS, ("matrix", platform.bot.id), Cursor("of another homeserver"))
+        await (await rig.app.get(Store)).commit(batch)
+    platform.settings["access_token"] = token
+    async with rig.running():
+        await platform.say("afresh")
+        await rig.heard("afresh")
+    assert "the sync token is void" in caplog.text
+
+
+async def test_a_sticker_goes_back_by_its_address(rig, platform):
+    content = {"body": "a cat", "url": "mxc://hubbub.test/cat", "info": {"mimetype": "image/png"}}
+    async with rig.running():
+        await platform.alice.post(platform.chat_id, content, "m.sticker")
+        [sticker] = (await eventually(lambda: rig.events))[0].segments
+        assert isinstance(sticker, Sticker)
+        await rig.deliver(sticker)
+    [event] = await platform.alice.events(platform.chat_id, platform.bot, ["m.sticker"])
+    assert event["content"] == content | {"m.mentions": {}}
