@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from hubbub.kernel import Agent
 from hubbub.plugins.conversation.reply_policy import phrases
-from hubbub.plugins.conversation.reply_policy.policy import MAX_LANES
-from hubbub.plugins.conversation.reply_policy.records import SENDERS, Block
+from hubbub.plugins.conversation.reply_policy.records import MAX_LANES, SENDERS, Block
 from hubbub.plugins.conversation.reply_policy.why import LOOK_BACK
 from hubbub.schemas import Chat, Clock, CommandCall, Denied, Inbox, Key, Mention, Message, Phrase, Quote, Sender, Store
 

@@ -48,5 +48,6 @@ SENDERS: Table[Pace | Block] = Table("reply_policy", "senders", Pace | Block)  #
 GRANTS = Log("reply_policy", "grants", Grant)  # (agent, adapter, chat)
 # (agent, adapter, chat, thread): a time before which all has left the scorer's window. Any lane's value is true.
 HORIZONS = Table("reply_policy", "horizons", float)
+MAX_LANES = 1000
 MAX_GRANTS = 100
 """How many of a chat's last grants count."""
