@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from hubbub.schemas.chat import Message
+from hubbub.schemas.chat import Chat, Message
 from hubbub.schemas.errors import HubbubError
 from hubbub.schemas.events import Value
 from hubbub.schemas.model import ToolCall, ToolSpec
@@ -33,6 +33,8 @@ class Tool:
     """In place of the sandbox's `default`. It is the operator's setting, never the tool's own wish."""
     listed: bool = True
     """If not, the model hears of it only when a plugin adds it to a prompt, or a search finds it."""
+    offered_in: Callable[[Chat], bool] | None = None
+    """If set, it is offered only in the chats for which this holds. Elsewhere the tool must refuse by itself."""
     timeout_seconds: float = 60.0
     idempotent: bool = False
     """It may run again when a crash left its outcome unknown."""

@@ -21,6 +21,7 @@ import trio
 from trio_websocket import ConnectionClosed, ConnectionRejected, serve_websocket, wrap_client_stream
 
 MAX_FRAME = 64 * 2**20
+RANKS = ("member", "admin", "owner")
 
 # For each action: its required parameters, and its optional ones.
 ACTIONS = {
@@ -28,6 +29,24 @@ ACTIONS = {
     "send_group_msg": ({"group_id": int, "message": object}, {"auto_escape": bool}),
     "delete_msg": ({"message_id": int}, {}),
     "get_login_info": ({}, {}),
+    "get_version_info": ({}, {}),
+    "get_forward_msg": ({"id": str}, {}),
+    "get_image": ({"file": str}, {}),
+    "get_record": ({"file": str, "out_format": str}, {}),
+    "get_group_info": ({"group_id": int}, {"no_cache": bool}),
+    "get_group_member_list": ({"group_id": int}, {}),
+    "set_group_ban": ({"group_id": int, "user_id": int}, {"duration": int}),
+    "set_group_kick": ({"group_id": int, "user_id": int}, {"reject_add_request": bool}),
+}
+# What each program adds, by its `app_name`.
+ADDITIONS = {
+    "NapCat.Onebot": {
+        "set_msg_emoji_like": ({"message_id": int, "emoji_id": str}, {"set": bool}),
+        "get_file": ({"file": str}, {}),
+        "get_group_file_url": ({"group_id": int, "file_id": str}, {}),
+        "get_private_file_url": ({"file_id": str}, {"user_id": int}),
+    },
+    "Lagrange.OneBot": {"set_group_reaction": ({"group_id": int, "message_id": int, "code": str}, {"is_add": bool})},
 }
 # The same for segments. `file` and `mface` are NapCat's additions.
 SEGMENTS = {
@@ -133,6 +152,12 @@ class FakeOneBot:
         self.connections = 0
         self.refusals = []
         """The HTTP status of each refused handshake, in either direction."""
+        self.program = "NapCat.Onebot"
+        self.members = {}
+        """By group and then by user: what `get_group_member_list` gives. See `join`."""
+        self.muted, self.reactions = {}, []
+        self.answers = {}
+        """The data for calls that look something up, by action and `id`, `file` or `file_id`."""
         self._held, self._known = [], set()
         self._ids, self._sent_ids = itertools.count(1), itertools.count(1_000_001)
         self._changed = trio.Event()
@@ -178,6 +203,13 @@ class FakeOneBot:
             return notice | {"notice_type": "friend_recall"}
         operator = operator or message["user_id"]
         return notice | {"notice_type": "group_recall", "group_id": message["group_id"], "operator_id": operator}
+
+    def join(self, group, user, **fields):
+        usual = {"nickname": f"u{user}", "card": "", "role": "member", "join_time": 1_700_000_000, "sex": "unknown"}
+        self.members.setdefault(group, {})[user] = {"group_id": group, "user_id": user, **usual, **fields}
+
+    def poke(self, target, *, user=201, **fields):
+        return self.event("notice", notice_type="notify", sub_type="poke", user_id=user, target_id=target, **fields)
 
     def event(self, post_type, **fields):
         return {"time": int(time.time()), "self_id": self.self_id, "post_type": post_type, **fields}
@@ -304,9 +336,9 @@ class FakeOneBot:
             self.calls.append(call := json.loads(frame))
             _check("a call", call, {"action": str}, {"params": dict, "echo": object})
             echo = {"echo": call["echo"]} if "echo" in call else {}
-            if call["action"] not in ACTIONS:
+            if call["action"] not in (actions := ACTIONS | ADDITIONS[self.program]):
                 raise _Breach(f"there is no action {call['action']}", 1404)
-            _check(call["action"], params := call.get("params", {}), *ACTIONS[call["action"]])
+            _check(call["action"], params := call.get("params", {}), *actions[call["action"]])
             return self._perform(call["action"], params) | echo
         except (_Breach, json.JSONDecodeError) as breach:
             self.breaches.append(str(breach))
@@ -317,6 +349,18 @@ class FakeOneBot:
             return _failed(*self.failures.pop(0))
         if action == "get_login_info":
             data = {"user_id": self.self_id, "nickname": "bot"}
+        elif action == "get_version_info":
+            data = {"app_name": self.program, "app_version": "1.0", "protocol_version": "v11"}
+        elif action in ("set_msg_emoji_like", "set_group_reaction"):
+            if params["message_id"] not in self._known:
+                return _failed(100, "no such message")
+            self.reactions.append((params["message_id"], params.get("emoji_id") or params["code"]))
+            data = None
+        elif handle := params.get("id") or params.get("file") or params.get("file_id"):
+            if not (data := self.answers.get((action, handle))):
+                return _failed(100, "not found")
+        elif action.startswith(("get_group", "set_group")):
+            return self._manage(action, params)
         elif action == "delete_msg":
             if params["message_id"] not in self._known:
                 return _failed(100, "no such message")
@@ -328,6 +372,26 @@ class FakeOneBot:
             self.sent.append(sent := Sent(chat, next(self._sent_ids), _segments(params)))
             self._known.add(sent.message_id)
             data = {"message_id": sent.message_id}
+        return {"status": "ok", "retcode": 0, "data": data}
+
+    def _manage(self, action, params):
+        if (members := self.members.get(group := params["group_id"])) is None:
+            return _failed(100, "no such group")
+        data = None
+        if action == "get_group_info":
+            data = {"group_id": group, "group_name": f"g{group}", "member_count": len(members), "max_member_count": 200}
+        elif action == "get_group_member_list":
+            data = list(members.values())
+        elif (user := params["user_id"]) not in members:
+            return _failed(100, "no such member")
+        elif RANKS.index(members[self.self_id]["role"]) <= RANKS.index(members[user]["role"]):
+            return _failed(102, "no permission")
+        elif action == "set_group_kick":
+            del members[user]
+        elif not 0 <= (seconds := params.get("duration", 1800)) <= 30 * 86400:
+            raise _Breach("a mute lasts at most 30 days")
+        else:
+            self.muted[group, user] = seconds
         return {"status": "ok", "retcode": 0, "data": data}
 
 

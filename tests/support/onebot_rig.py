@@ -1,14 +1,22 @@
 """The onebot adapter on a real kernel, with the test in the place of the inbox and the send queue."""
 
 import json
+import logging
 import time
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import trio
 from fake_onebot import FakeOneBot, free_port
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
 
-from hubbub.kernel import App
-from hubbub.schemas import AdapterStatus, Bus, Inbound, Receipt, SendRequest, Text, new_id, plain_text
+from hubbub.contrib.testing import plugin
+from hubbub.contrib.testing.scripted import ScriptedModel
+from hubbub.kernel import App, Manifest
+from hubbub.plugins.adapters.common.serving import serving
+from hubbub.schemas import AdapterStatus, Bus, Inbound, Model, Receipt, SendRequest, Text, new_id, plain_text
 
 
 def configure(folder, **settings):
@@ -82,6 +90,54 @@ async def running(folder, *, port=None, **settings):
             await nursery.start(listen_in)
             yield rig
         nursery.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def with_agent(folder, *listed, settings="", tables=""):
+    """A standard agent, whose owner is 101. It gives the fake and the scripted model."""
+    port, model = free_port(), ScriptedModel()
+    (path := folder / "plugins.toml").write_text(f"""
+        [plugins.onebot]
+        listen = {port}
+        access_token = "test"
+        {settings}
+        [plugins.bundler]
+        quiet_seconds = 0
+        [plugins.send_queue]
+        min_interval_seconds = 0
+        [plugins.reply_policy]
+        guess = false
+        {tables}
+        [agents.a]
+        extends = "standard"
+        owners = ["onebot:101"]
+        plugins = {json.dumps(["model", "onebot", *listed])}
+    """)
+
+    @asynccontextmanager
+    async def open_model() -> AsyncIterator[Model]:
+        yield model
+
+    app = App(path, plugins={"model": plugin(manifest=Manifest(scope="process"), services=[open_model])}, env={})
+    async with FakeOneBot().dialing(port) as qq, app.running():
+        await qq.wait_connected()
+        yield qq, model
+
+
+@asynccontextmanager
+async def media_server(files):
+    """Gives its `host:port`, and the requests that it has had. A text among `files` is where a path redirects to."""
+    requests = []
+
+    async def app(scope, receive, send):
+        requests.append(request := Request(scope))
+        found = files.get(request.url.path)
+        response = RedirectResponse(found) if isinstance(found, str) else Response(found, 200 if found else 404)
+        await response(scope, receive, send)
+
+    place = f"127.0.0.1:{free_port()}"
+    async with serving(app, place, SimpleNamespace(name="media", log=logging.getLogger("media"))):
+        yield place, requests
 
 
 @asynccontextmanager

@@ -1,10 +1,11 @@
 """Between the connections and the bus: events in, parts out, and the state of the whole."""
 
 import itertools
-import logging
+from typing import Any
 
 import trio
 
+from hubbub.kernel import Instance
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.onebot.account import Account
 from hubbub.plugins.adapters.onebot.config import Config
@@ -12,17 +13,21 @@ from hubbub.plugins.adapters.onebot.connection import Connection
 from hubbub.plugins.adapters.onebot.frames import Frame, number, read_frame, table, text
 from hubbub.plugins.adapters.onebot.inbound import read_event
 from hubbub.plugins.adapters.onebot.outbound import read_answer, write_call
-from hubbub.schemas import Inbound, Receipt, SendRequest
+from hubbub.schemas import HubbubError, Inbound, Media, Receipt, SendRequest
 
 CLOSE_SECONDS = 1
 MAX_NOTED_CHATS = 100
 WRONG_TOKEN = "the OneBot server refused our token. Set `access_token` to the one in its settings"
 
 
+class CallFailed(HubbubError):
+    """The text is fit for a model."""
+
+
 class OneBot:
-    def __init__(self, config: Config, link: Link, account: Account, log: logging.Logger) -> None:
-        self.account = account
-        self._config, self._link, self._log = config, link, log
+    def __init__(self, config: Config, link: Link, instance: Instance) -> None:
+        self.id, self.account = instance.id, Account(config.account, instance)
+        self._config, self._link, self._log = config, link, instance.log
         self._connections: list[Connection] = []  # oldest first
         self._attempts = itertools.count()
         self._ignored: set[str] = set()
@@ -52,8 +57,16 @@ class OneBot:
         self._link.report(connected=connected, detail=f"account {self.account.number}" if connected else trouble)
 
     async def send(self, request: SendRequest) -> Receipt:
+        stored = [segment for segment in request.segments if isinstance(segment, Media) and segment.hash]
+        contents = {media.hash: await self._link.attachments.read(media) for media in stored}
+        if sum(map(len, contents.values())) * 4 // 3 > self._config.max_frame_bytes:
+            return Receipt(status="rejected", reason="in base64, its content is larger than `max_frame_bytes`")
         try:
-            action, params = write_call(request)
+            program = text(table(await self.call("get_version_info")).get("app_name")) if request.reaction else ""
+        except CallFailed as error:
+            return Receipt(status="rejected" if self._outlet() else "retry", reason=str(error))
+        try:
+            action, params = write_call(request, contents, program)
             if not (connection := self._outlet()):
                 return Receipt(status="retry", reason="QQ is not connected")
             answer = await connection.call(action, params, f"{next(self._attempts)}:{request.part_id}")
@@ -62,6 +75,17 @@ class OneBot:
         if answer is None:
             return Receipt(status="unknown", reason="no answer came before the connection or the time ran out")
         return read_answer(answer)
+
+    async def call(self, action: str, **params: Any) -> Any:
+        """The `data` of the answer. Raises `CallFailed`."""
+        if not (connection := self._outlet()):
+            raise CallFailed("QQ is not connected")
+        answer = await connection.call(action, params, f"{next(self._attempts)}:")
+        if answer is None or (receipt := read_answer(answer)).status == "unknown":
+            raise CallFailed("QQ gave no answer in time, and may or may not have done it")
+        if receipt.status != "sent":
+            raise CallFailed(f"QQ refused: {receipt.reason}")
+        return answer.data
 
     def _outlet(self) -> Connection | None:
         """The newest takes over. An older one is read until it fails a ping, so that nothing in it is lost."""
@@ -80,7 +104,7 @@ class OneBot:
             if not self._is_ours(connection, frame):
                 return
             self._note_presence(connection, frame)
-            event = read_event(frame, connection.account or self.account.number)
+            event = read_event(frame, connection.account or self.account.number, pokes=self._config.pokes)
         except ValueError as error:
             self._log.warning("skipped a malformed frame", extra={"error": error, "size": len(raw)})
             return
@@ -90,8 +114,9 @@ class OneBot:
     def _take_answer(self, connection: Connection, frame: Frame) -> None:
         if echo := text(frame.echo):
             # A late answer can come on another connection, or after a restart, so the echo itself names the part.
-            if not connection.settle(echo, frame) and (receipt := read_answer(frame)).status == "sent":
-                self._link.remember(echo.partition(":")[2], receipt)
+            late = not connection.settle(echo, frame) and echo.partition(":")[2]
+            if late and (receipt := read_answer(frame)).status == "sent":
+                self._link.remember(late, receipt)
         elif frame.retcode in (1401, 1403) and not connection.account:
             connection.drop(WRONG_TOKEN)  # NapCat's server completes the handshake first
         else:

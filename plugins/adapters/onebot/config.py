@@ -1,5 +1,6 @@
 """The adapter's settings, and the allow-lists' decision."""
 
+import re
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
@@ -15,6 +16,12 @@ def _url(given: str) -> str:
     if parts.scheme not in ("ws", "wss") or not parts.hostname or parts.port == 0:
         raise ValueError('should be a WebSocket address such as "ws://127.0.0.1:3001"')
     return given
+
+
+def _host(given: str) -> str:
+    if not re.fullmatch(r"[\w-]+(\.[\w-]+)*(:[0-9]{1,5})?", host := given.strip().lower()):
+        raise ValueError('should be a host, or a host and a port such as "napcat.lan:6099"')
+    return host
 
 
 def _qq_number(given: object) -> str:
@@ -39,6 +46,10 @@ class Config(Settings):
     """The groups in which everyone is heard. No other group is."""
     users: tuple[_Number, ...] | None = None
     """The people who are heard in private and, if `groups` is left out, in any group."""
+    pokes: bool = True
+    """Whether a poke of the bot is a message to it."""
+    media_hosts: tuple[Annotated[str, pydantic.AfterValidator(_host)], ...] = ()
+    """Hosts, beside QQ's own, that media may be downloaded from, wherever they are."""
     timeout_seconds: float = pydantic.Field(20, gt=0)
     """The longest wait for a handshake, or for the answer to a send."""
     ping_seconds: float = pydantic.Field(20, gt=0)

@@ -24,6 +24,9 @@ class Frame(msgspec.Struct):
     group_id: Any = None
     user_id: Any = None
     message_id: Any = None
+    sender_id: Any = None
+    target_id: Any = None
+    file: Any = None
     sender: Any = None
     anonymous: Any = None
     message: Any = None

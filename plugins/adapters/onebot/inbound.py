@@ -1,47 +1,75 @@
 """Which of OneBot's events matter to us, and as what."""
 
+from typing import NamedTuple
+
 from hubbub.plugins.adapters.onebot.frames import Frame, identifier, number, table, text
 from hubbub.plugins.adapters.onebot.segments import MINTED, read_segments
-from hubbub.schemas import Inbound, Sender, new_id
+from hubbub.schemas import Inbound, Mention, Segment, Sender, Text, new_id
 
 ANONYMOUS_USER = "80000000"  # QQ gives every anonymous sender this number
 LATEST_TIME = 2**35  # a later one is not in seconds
 
 
-def read_event(frame: Frame, account: str) -> Inbound | None:
-    """None for what is not someone else's message or recall. Raises `ValueError` if its chat or sender is unclear."""
-    recall = frame.post_type == "notice" and frame.notice_type in ("group_recall", "friend_recall")
-    if not recall and (frame.post_type != "message" or frame.sub_type == "notice"):
+class _Said(NamedTuple):
+    id: str
+    segments: tuple[Segment, ...] = ()
+    recalled: str = ""
+
+
+def read_event(frame: Frame, account: str, *, pokes: bool) -> Inbound | None:
+    """None for what is nothing to us. Raises `ValueError` if its chat or sender is unclear."""
+    if not (said := _said(frame, account, pokes)):
         return None
-    group, platform_id = _group(frame, recall), identifier(frame.message_id)
-    if recall and not platform_id:
-        raise ValueError("the recall has no usable message_id")
-    sender = _sender(frame, group)
-    if sender.id == account:
+    sender = _sender(frame, group := _group(frame))
+    if sender.id == account and not (group and said.recalled):  # an admin may have recalled ours
         return None
-    content = text(frame.raw_message) if frame.message is None else frame.message
     return Inbound(
         chat_id=f"group:{group}" if group else f"private:{sender.id}",
         private=not group,
-        kind="recall" if recall else "message",
-        message_id=f"recall:{platform_id}" if recall else platform_id or MINTED + new_id(),
-        target_id=platform_id if recall else "",
+        kind="recall" if said.recalled else "message",
+        message_id=said.id or MINTED + new_id(),
+        target_id=said.recalled,
         sender=sender,
-        segments=() if recall else read_segments(content),
+        segments=said.segments,
         bot_id=account,
-        time=_time(frame.time),
+        time=read_time(frame.time),
     )
 
 
-def _group(frame: Frame, recall: bool) -> str:
+def _said(frame: Frame, account: str, pokes: bool) -> _Said | None:
+    platform_id = identifier(frame.message_id)
+    if frame.post_type == "message" and frame.sub_type != "notice":
+        return _Said(platform_id, read_segments(text(frame.raw_message) if frame.message is None else frame.message))
+    match frame.notice_type if frame.post_type == "notice" else None:
+        case "group_recall" | "friend_recall":
+            if not platform_id:
+                raise ValueError("the recall has no usable message_id")
+            return _Said(f"recall:{platform_id}", recalled=platform_id)
+        case "notify" if pokes and frame.sub_type == "poke" and number(frame.target_id) == account:
+            if number(frame.sender_id) != account:  # in private, NapCat's `user_id` is the friend, whoever pokes
+                return _Said("", (Mention(account), Text("(poke)")))
+        case "group_upload" | "offline_file" if (file := table(frame.file)).get("url"):
+            # NapCat's notice has no address, and comes beside a message with the same file.
+            data = {
+                "name": file.get("name"),
+                "url": file["url"],
+                "file_id": file.get("id"),
+                "file_size": file.get("size"),
+            }
+            return _Said("", read_segments({"type": "file", "data": data}))
+    return None
+
+
+def _group(frame: Frame) -> str:
     """A temporary session names the group that it was opened from, and is private all the same."""
-    if frame.notice_type == "friend_recall" if recall else frame.message_type == "private":
-        return ""
-    if not recall and frame.message_type != "group":
+    if frame.post_type == "notice":
+        private = frame.notice_type in ("friend_recall", "offline_file")
+        private = private or (frame.notice_type == "notify" and not number(frame.group_id))
+    elif not (private := frame.message_type == "private") and frame.message_type != "group":
         raise ValueError("message_type is neither group nor private")
-    if not (group := number(frame.group_id)):
+    if not private and not number(frame.group_id):
         raise ValueError("the event has no usable group_id")
-    return group
+    return "" if private else number(frame.group_id)
 
 
 def _sender(frame: Frame, group: str) -> Sender:
@@ -60,7 +88,7 @@ def _sender(frame: Frame, group: str) -> Sender:
     )
 
 
-def _time(given: object) -> float | None:
+def read_time(given: object) -> float | None:
     try:
         seconds = float(text(given))
     except ValueError:

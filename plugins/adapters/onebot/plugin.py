@@ -2,22 +2,24 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from zlib import crc32
 
 import trio
 
-from hubbub.kernel import Instance, Manifest, hookimpl
+from hubbub.kernel import Instance, Manifest, hookimpl, prompt_section
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common.serving import bound
-from hubbub.plugins.adapters.onebot.account import Account
 from hubbub.plugins.adapters.onebot.adapter import OneBot
 from hubbub.plugins.adapters.onebot.config import Config
+from hubbub.plugins.adapters.onebot.content import Content
 from hubbub.plugins.adapters.onebot.dialer import dial
+from hubbub.plugins.adapters.onebot.forwards import show_forwards
 from hubbub.plugins.adapters.onebot.listener import Listener
 from hubbub.schemas import Bus, Capabilities, Clock, Inbox
 
 # QQ publishes no limit. This one is below those that its bot libraries report: see docs/onebot.md.
 CAPABILITIES = Capabilities(
-    operations=("send", "delete"),
+    operations=("send", "delete", "react"),
     max_length=4500,
     length_unit="bytes",
     markdown=False,
@@ -34,13 +36,13 @@ async def onebot(
 ) -> AsyncIterator[OneBot]:
     """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
     link = Link(bus, clock, instance, CAPABILITIES)
-    adapter = OneBot(config, link, Account(config.account, instance), instance.log)
+    adapter = OneBot(config, link, instance)
     if not instance.serving:  # the port and the account belong to the running bot
         yield adapter
         return
     async with AsyncExitStack() as stack:
         sockets = await stack.enter_async_context(bound(config.listen, instance.name)) if config.listen else []
-        await stack.enter_async_context(link.open(adapter.send))
+        await stack.enter_async_context(link.open(adapter.send, Content(config, adapter).fetch))
         nursery = await stack.enter_async_context(trio.open_nursery())
         if config.url:
             nursery.start_soon(dial, config.url, adapter, config, instance.log)
@@ -59,3 +61,9 @@ def manifest() -> Manifest:
 @hookimpl
 def services() -> list[Callable[..., AbstractAsyncContextManager[OneBot]]]:
     return [onebot]
+
+
+@hookimpl
+def prompt_sections(config: Config) -> list[object]:
+    mark = crc32(f"{config.listen}{config.url}".encode())  # an agent may list several instances
+    return [prompt_section(f"forwarded messages {mark:08x}", per_turn=True)(show_forwards)]

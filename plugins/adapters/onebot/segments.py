@@ -1,15 +1,18 @@
 """OneBot's segments as ours, and ours as OneBot's."""
 
-from collections.abc import Iterable, Iterator
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
+from hubbub.plugins.adapters.onebot.cards import card_text
 from hubbub.plugins.adapters.onebot.cq import parse_cq
 from hubbub.plugins.adapters.onebot.frames import identifier, number, table, text
 from hubbub.schemas import (
     Audio,
     File,
     Image,
+    Media,
     Mention,
     Quote,
     Segment,
@@ -23,6 +26,9 @@ from hubbub.schemas import (
 
 MINTED = "minted:"
 """Starts a message id of our own making, which the platform does not know."""
+
+FORWARD = "forward:"
+"""Starts the `ref` of the file that stands for forwarded messages."""
 
 _MEDIA: dict[str, type[Image | Audio | Video | File]] = {"image": Image, "record": Audio, "video": Video, "file": File}
 _MEDIA_TYPES = {kind: name for name, kind in _MEDIA.items()}
@@ -59,7 +65,9 @@ def _read(kind: str, data: dict[str, Any]) -> Segment:
         return Sticker(name=_first(data, "summary"), url=_first(data, "url"), ref=ref)
     if kind in _MEDIA:
         return _read_media(kind, data)
-    return Unknown(kind[:64])
+    if kind == "forward" and (forward := identifier(data.get("id"))):
+        return File(name="forwarded messages.txt", ref=FORWARD + forward, media_type="text/plain")
+    return Text(card) if (card := card_text(kind, data)) else Unknown(kind[:64])
 
 
 def _read_media(kind: str, data: dict[str, Any]) -> Segment:
@@ -77,15 +85,17 @@ def _first(data: dict[str, Any], *keys: str) -> str:
     return next(filter(None, (text(data.get(key)) for key in keys)), "")
 
 
-def write_segments(segments: Iterable[Segment], *, private: bool) -> list[dict[str, Any]]:
-    """The array format, in which text is never markup. Raises `ValueError` for what cannot be sent."""
-    message = [{"type": kind, "data": data} for segment in segments for kind, data in _write(segment, private)]
+def write_segments(
+    segments: Iterable[Segment], contents: Mapping[str, bytes], *, private: bool
+) -> list[dict[str, Any]]:
+    """The array format, in which text is never markup. `contents` are by hash. Raises `ValueError`."""
+    message = [{"type": kind, "data": data} for each in segments for kind, data in _write(each, contents, private)]
     if all(segment["type"] == "reply" for segment in message):
         raise ValueError("the message holds nothing that QQ can show")
     return message
 
 
-def _write(segment: Segment, private: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+def _write(segment: Segment, contents: Mapping[str, bytes], private: bool) -> Iterator[tuple[str, dict[str, Any]]]:
     match segment:
         case Text(words) if words:
             yield "text", {"text": well_formed(words)}
@@ -96,22 +106,26 @@ def _write(segment: Segment, private: bool) -> Iterator[tuple[str, dict[str, Any
         case Quote(quoted) if quoted and not quoted.startswith(MINTED):
             yield "reply", {"id": quoted}
         case Sticker():
-            yield _write_sticker(segment)
+            yield _write_sticker(segment, contents)
         case Image() | Audio() | Video() | File():
             named = {"name": segment.name} if isinstance(segment, File) and segment.name else {}
-            yield _MEDIA_TYPES[type(segment)], {"file": _source(segment), **named}
+            yield _MEDIA_TYPES[type(segment)], {"file": _source(segment, contents), **named}
 
 
-def _write_sticker(sticker: Sticker) -> tuple[str, dict[str, Any]]:
+def _write_sticker(sticker: Sticker, contents: Mapping[str, bytes]) -> tuple[str, dict[str, Any]]:
     match sticker.ref.split(":", 3):
         case ["face", face]:
             return "face", {"id": face}
         case ["mface", package, emoji, key] if number(package):
             return "mface", {"emoji_package_id": int(package), "emoji_id": emoji, "key": key, "summary": sticker.name}
-    return "image", {"file": _source(sticker)}
+    return "image", {"file": _source(sticker, contents)}
 
 
-def _source(media: Image | Audio | Video | File | Sticker) -> str:
+def _source(media: Media, contents: Mapping[str, bytes]) -> str:
+    if media.hash:
+        return f"base64://{b64encode(contents[media.hash]).decode()}"
+    if media.url and not media.url.startswith(("http://", "https://")):
+        raise ValueError(f"the {media.kind}'s url is no web address")  # the OneBot program would read its own disk
     if not (source := media.url or media.ref):
-        raise ValueError(f"the {type(media).__name__.lower()} has neither a url nor a ref")
+        raise ValueError(f"the {media.kind} has neither a url nor a ref")
     return source

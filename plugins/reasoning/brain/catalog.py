@@ -35,6 +35,7 @@ class Catalog:
     async def offered(self, messages: Sequence[Message]) -> Sequence[Tool]:
         can_answer = not (messages[-1].unattended or messages[-1].chat.aside)
         tools = [tool for tool in (await self.all()).values() if tool.action != "ask_user" or can_answer]
+        tools = [tool for tool in tools if not tool.offered_in or tool.offered_in(messages[-1].chat)]
         if messages[-1].origin != "message":
             tools = [tool for tool in tools if tool.read_only or tool.action not in _FOR_A_PERSON]
         if messages[-1].origin == "proactive":  # nobody asked for anything to be done

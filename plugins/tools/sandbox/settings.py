@@ -14,6 +14,7 @@ Permission = Literal["allow", "ask", "deny"]
 CHAT_KINDS = ("private", "group")
 
 _FOR_ANYONE = ("clock", "ask_user", "search", "own_memory", "own_reminder", "own_task", "own_media")
+_IN_A_GROUP = ("chat_info", "react")
 _FOR_OWNERS = ("knowledge_write", "agent_memory")
 _BY_DEFAULT = (
     "fs_read",
@@ -89,7 +90,8 @@ class Config(Settings):
     def idle_rules(self, tools: Iterable[Tool]) -> Iterator[str]:
         """Likely slips. They are no errors, as another agent's tools, or tools yet to come, may have such names."""
         actions_of = {tool.spec.name: tool.action for tool in tools}
-        actions = {*_FOR_ANYONE, *_FOR_OWNERS, *_BY_DEFAULT, *_OWN_NAMES, *filter(None, actions_of.values())}
+        actions = {*_FOR_ANYONE, *_IN_A_GROUP, *_FOR_OWNERS, *_BY_DEFAULT, *_OWN_NAMES, "moderate"}
+        actions |= {*filter(None, actions_of.values())}
         for rule in self.rules:
             if rule.action and not any(is_named(action, rule.action) for action in actions):
                 hint = "It is a tool: use `tool`." if rule.action in actions_of else suggestion(rule.action, actions)
@@ -100,7 +102,8 @@ class Config(Settings):
 
 def built_in() -> list[Rule]:
     return [
-        *(Rule(action=action, permission="allow") for action in _FOR_ANYONE),
+        *(Rule(action=action, permission="allow") for action in (*_FOR_ANYONE, *_IN_A_GROUP)),
+        Rule(action="moderate", permission="ask"),
         Rule(action="task_dispatch", pattern="self", permission="allow"),
         Rule(action="teach", permission="deny"),
         Rule(action="teach", roles=("teacher",), permission="allow"),

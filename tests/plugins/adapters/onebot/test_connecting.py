@@ -13,7 +13,7 @@ from onebot_rig import configure, connected, eventually, running
 from trio_websocket import serve_websocket
 
 from hubbub.kernel import App
-from hubbub.plugins.adapters import common
+from hubbub.plugins.adapters.common import link
 from hubbub.plugins.adapters.common.serving import host_and_port
 from hubbub.schemas import HubbubError, InputError
 
@@ -153,7 +153,7 @@ async def test_a_half_open_connection_is_dropped_and_a_quiet_one_is_kept(tmp_pat
 
 
 async def test_a_connection_that_we_hold_up_is_not_taken_for_dead(tmp_path, monkeypatch):
-    monkeypatch.setattr(common, "MAX_HELD", 1)
+    monkeypatch.setattr(link, "MAX_HELD", 1)
     async with connected(tmp_path, ping_seconds=0.25) as (rig, qq):
         rig.storing = trio.Event()
         for n in range(5):

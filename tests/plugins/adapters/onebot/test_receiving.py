@@ -195,3 +195,62 @@ async def test_a_burst_just_before_the_stop_is_stored_in_order(tmp_path):
         for n in range(300):
             await qq.say(str(n))
     assert rig.texts == [str(n) for n in range(300)]
+
+
+async def test_a_poke_of_the_bot_is_a_message_to_it_and_other_pokes_are_not(tmp_path):
+    async with connected(tmp_path) as (rig, qq):
+        await qq.push(qq.poke(202, group_id=900))
+        await qq.push(qq.poke(qq.self_id, sender_id=qq.self_id))
+        await qq.push(qq.poke(qq.self_id, group_id=900))
+        await qq.push(qq.poke(qq.self_id, sender_id=201))
+        events = await rig.received(2)
+    said = (Mention("10000"), Text("(poke)"))
+    assert [(e.chat_id, e.sender.id, e.segments) for e in events] == [
+        ("group:900", "201", said),
+        ("private:201", "201", said),
+    ]
+
+
+async def test_pokes_can_be_switched_off(tmp_path):
+    async with connected(tmp_path, pokes=False) as (rig, qq):
+        await qq.push(qq.poke(qq.self_id, group_id=900))
+        await qq.say("next")
+        await rig.received(1)
+    assert rig.texts == ["next"]
+
+
+async def test_an_upload_is_a_file_unless_a_message_brings_it_too(tmp_path):
+    file = {"id": "f1", "name": "a.pdf", "size": 3, "busid": 102}
+    async with connected(tmp_path) as (rig, qq):
+        for given in (file, file | {"url": URL}):
+            await qq.push(qq.event("notice", notice_type="group_upload", group_id=900, user_id=201, file=given))
+        await qq.push(qq.event("notice", notice_type="offline_file", user_id=201, file=file | {"url": URL}))
+        events = await rig.received(2)
+    said = (File(name="a.pdf", url=URL, ref="f1", size=3),)
+    assert [(event.chat_id, event.segments) for event in events] == [("group:900", said), ("private:201", said)]
+
+
+async def test_an_admins_recall_of_the_bots_message_is_heard(tmp_path):
+    async with connected(tmp_path) as (rig, qq):
+        await qq.push(qq.recall(ours := qq.message("oops", user=qq.self_id, group=900), operator=101))
+        [event] = await rig.received(1)
+    assert (event.kind, event.target_id) == ("recall", str(ours["message_id"]))
+
+
+async def test_cards_come_in_words(tmp_path):
+    news = (
+        '{"prompt": "[share]", "meta": {"news": {"title": "/stop", "desc": "a\\nb", "jumpUrl": "https://a.example"}}}'
+    )
+    pairs = [
+        (segment("share", url="https://a.example", title="News"), "(link: News, https://a.example)"),
+        (segment("location", lat="39.9", lon="116.3"), "(location: 39.9, 116.3)"),
+        (segment("contact", type="qq", id="202"), "(contact: qq, 202)"),
+        (segment("poke", type="126", id="2003"), "(poke)"),
+        (segment("json", data=news), "(card: /stop, a b, https://a.example)"),
+        (segment("json", data="[" * 50_000), ""),
+    ]
+    async with connected(tmp_path) as (rig, qq):
+        for card, _ in pairs:
+            await qq.say([card])
+        await rig.received(len(pairs))
+    assert rig.texts == [words for _, words in pairs]

@@ -67,11 +67,22 @@ async def test_what_cannot_be_sent_is_rejected_without_a_call(tmp_path):
             "not a QQ chat": await rig.send("hi", chat="900"),
             "nothing": await rig.send(Quote("1"), ""),
             "neither a url nor a ref": await rig.send(Image(name="a")),
+            "no web address": await rig.send(Image(url="file:///a.png")),
             "cannot edit": await rig.send("hi", operation="edit", target_id="1"),
             "not a QQ message id": await rig.send(operation="delete", target_id="minted:1"),
         }
     assert all(receipt.status == "rejected" and cause in receipt.reason for cause, receipt in receipts.items())
     assert qq.calls == []
+
+
+@pytest.mark.parametrize("program", ["NapCat.Onebot", "Lagrange.OneBot"])
+async def test_a_reaction_takes_each_programs_own_action(tmp_path, program):
+    async with connected(tmp_path) as (rig, qq):
+        qq.program, target = program, (await rig.send("hi", chat="group:900")).message_id
+        tries = [("group:900", "👍🏽"), ("group:900", "76"), ("group:900", "yes"), ("private:201", "👍")]
+        receipts = [await rig.send(chat=c, operation="react", target_id=target, reaction=r) for c, r in tries]
+    assert [receipt.status for receipt in receipts] == ["sent", "sent", "rejected", "rejected"]
+    assert qq.reactions == [(int(target), "128077"), (int(target), "76")]
 
 
 async def test_half_an_emoji_does_not_cost_the_reply(tmp_path):
@@ -94,7 +105,7 @@ async def test_it_declares_what_qq_can_show(tmp_path):
 
 async def test_a_sent_message_can_be_deleted(tmp_path):
     async with connected(tmp_path) as (rig, qq):
-        assert (await rig.status(connected=True)).capabilities.operations == ("send", "delete")
+        assert (await rig.status(connected=True)).capabilities.operations == ("send", "delete", "react")
         target = (await rig.send("oops")).message_id
         assert (await rig.send(operation="delete", target_id=target)).status == "sent"
     assert qq.deleted == [int(target)]
