@@ -81,8 +81,8 @@ async def open_site(folder, settings="", tables="", *, plugins=None, listed=(), 
     provided = {"model": plugin(manifest=Manifest(scope="process"), services=[open_model]), **(plugins or {})}
     app, url = App(path, plugins=provided, env={}), f"http://127.0.0.1:{port}/v1/"
     async with (
-        app.running(),
         httpx2.AsyncClient(base_url=url, headers={"Authorization": "Bearer key"}, trust_env=False, timeout=30) as web,
         openai.AsyncOpenAI(base_url=url, api_key="key", http_client=httpx2.AsyncClient(trust_env=False)) as client,
+        app.running(),  # it stops first, with their connections open
     ):
         yield Site(app, model, client, web)

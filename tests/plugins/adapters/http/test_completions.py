@@ -28,6 +28,7 @@ from hubbub.schemas import (
     Outcome,
     RequestTooLong,
     Turn,
+    TurnArchive,
 )
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
@@ -344,3 +345,21 @@ async def test_a_conversation_with_a_question_works_over_nats(tmp_path):
             assert await site.ask(*talk) == "Which city?"
             assert "".join(pieces(await site.stream(*talk, assistant("Which city?"), "Oslo"))) == "Sunny."
             assert site.heard[:2] == [("user", "hi"), ("assistant", "hello")]
+
+
+async def test_closing_a_stream_stops_its_turn_and_a_stop_of_the_server_does_not(tmp_path):
+    async with open_site(tmp_path) as site:
+        site.model.script("warm", ["closed", 600], ["cut", 600])
+        await site.ask("hi")
+        async with await site.complete("one", stream=True) as closed:
+            await anext(closed)
+        archive = await site.app.get(TurnArchive, "helper")
+
+        async def stopped():
+            return [r for r in await archive.recent(5) if r.outcome and r.outcome.reason == "stopped"]
+
+        await eventually(stopped)
+        cut = await site.complete("two", stream=True)
+    async with open_site(tmp_path) as site:
+        replies = await site.poll(conversation=cut.response.headers["x-conversation"], wait=20)
+    assert [reply["text"] for reply in replies] == ["echo: two"]
