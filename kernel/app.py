@@ -62,7 +62,7 @@ class App:
         catalog, clock = Catalog(config.folder, plugins or {}), clock or _WallClock()
         composition = Composer(config, catalog).compose(agent, enable, owners)
         data_dir = config.folder / os.path.expanduser(config.document.hubbub.data_dir)
-        self._broker = config.document.bus and Broker(config.document.bus, data_dir / "nats")
+        self._broker = Broker(config.document.bus, data_dir / "nats") if config.document.bus else None
         bus = config.document.bus if serving else None
         self._graph = Graph(composition, Node("bus", lambda _: open_bus(bus, config.folder, data_dir)))
         instance = partial(

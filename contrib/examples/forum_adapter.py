@@ -48,4 +48,5 @@ async def main() -> None:
             await asyncio.sleep(1)
 
 
-asyncio.run(main())
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -71,7 +71,8 @@ class Broker:
         try:
             self.home.mkdir(0o700, parents=True, exist_ok=True)
             with filelock.FileLock(self.home / "config.lock", timeout=10):
-                config = {"accounts": {}} | (json.loads(self._file.read_bytes()) if self._file.exists() else {})
+                config: dict[str, Any] = {"accounts": {}}
+                config |= json.loads(self._file.read_bytes()) if self._file.exists() else {}
                 config = _served(config) if self.settings.serve else config
                 yield config
                 with tempfile.NamedTemporaryFile("wb", dir=self.home, delete=False) as file:  # mode 600

@@ -173,6 +173,8 @@ async def _ask(client: Client, subject: str, data: bytes) -> bytes:
     try:
         await client.publish(subject, data, inbox.subject)
         answer = await inbox.next_msg(None)
+    except errors.ConnectionClosedError:  # it was open a moment ago, so the request may have gone out
+        raise errors.StaleConnectionError from None
     finally:
         with suppress(errors.Error):
             await inbox.unsubscribe()

@@ -71,11 +71,11 @@ def test_it_passes_the_conformance_suite(home, adapter, platform):
     ("right", "wrong", "only", "complaint"),
     [
         ('"sender"', '"author"', "in_order", "missing required field `sender`"),
-        ('key=part["part_id"]', 'key=part["id"]', "sent_once", "the platform shows"),
+        ('part["deadline"] < time.time()', "False", "expired", "'sent' in ('retry', 'rejected')"),
         ("segments}).encode()", 'segments}).encode(), headers={"Nats-Msg-Id": "1"}', "msg_id", "Nats-Msg-Id"),
         ("asyncio.run(main())", "exit(3)", "in_order", "the adapter ended by itself, with the exit code 3"),
     ],
-    ids=["invalid event", "sends twice", "message id", "crash"],
+    ids=["invalid event", "late send", "message id", "crash"],
 )
 def test_the_suite_names_what_an_adapter_gets_wrong(home, right, wrong, only, complaint):
     path = home.folder / "forum_adapter.py"

@@ -26,6 +26,7 @@ def conformance(adapter: str, platform: str, only: str) -> None:
     # No config, conftest or plugin of the folder that it is run in, or of the environment, has a say.
     alone = ["-c", os.devnull, f"--rootdir={suite.parent}", "--noconftest", "-p", "no:cacheprovider"]
     how = ["-p", "pytest_trio.plugin", "-o", "trio_mode=true", "--import-mode=importlib", "--tb=short", "--no-header"]
+    how += ["-p", "hubbub.contrib.testing.adapters"]  # so that its failed assertions show their values
     env = {"HUBBUB_ADAPTER": adapter, "HUBBUB_PLATFORM": platform, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     command = [sys.executable, "-P", "-m", "pytest", *alone, *how, "-v", "-k", only, str(suite)]
     sys.exit(subprocess.call(command, env=os.environ | env | {"PYTEST_ADDOPTS": ""}))

@@ -63,17 +63,19 @@ class Programs(Platform):
             command = [*_HUBBUB, "adapter", "credentials", self.name, "-c", str(plain)]
             printed = (await trio.run_process(command, capture_stdout=True)).stdout.decode()
             self._env |= dict(line.split("=", 1) for line in printed.splitlines())
-        async with (
-            _running(self._command, self._env, stdin=subprocess.DEVNULL) as process,
-            trio.open_nursery() as nursery,
-        ):
-            nursery.start_soon(_outlives, process)
-            self._started = True
-            try:
+        try:
+            async with (
+                _running(self._command, self._env, stdin=subprocess.DEVNULL) as process,
+                trio.open_nursery() as nursery,
+            ):
+                nursery.start_soon(_outlives, process)
+                self._started = True
                 yield
-            finally:
-                self._started = False
-            nursery.cancel_scope.cancel()
+                nursery.cancel_scope.cancel()
+        except ExceptionGroup as group:  # a plainer report
+            raise group.exceptions[0] from None
+        finally:
+            self._started = False
 
     async def say(self, text: str, *, mention: bool = False) -> None:
         await self._do("say", text=text, mention=mention)
