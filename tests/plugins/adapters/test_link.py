@@ -11,8 +11,8 @@ from trio.testing import wait_all_tasks_blocked
 
 from hubbub.kernel import Instance
 from hubbub.kernel.bus.embedded import EmbeddedBus
-from hubbub.plugins.adapters import common
 from hubbub.plugins.adapters.common import Link
+from hubbub.plugins.adapters.common import link as link_module
 from hubbub.schemas import (
     AdapterStatus,
     BusRejected,
@@ -89,7 +89,7 @@ async def test_an_event_that_the_bus_refuses_harms_no_other(autojump_clock):
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_HELD", 2), ("MAX_HELD_CHARACTERS", 20)])
 async def test_too_much_held_slows_the_reader(autojump_clock, monkeypatch, limit, value):
-    monkeypatch.setattr(common, limit, value)
+    monkeypatch.setattr(link_module, limit, value)
     async with linked() as world:
         await world.say("a", "b", text="x" * 10)
         assert world.stored == []
@@ -169,7 +169,7 @@ async def test_expired_and_unsupported_requests_are_not_sent(autojump_clock):
 
 
 async def test_old_parts_are_forgotten_even_behind_a_slow_send(autojump_clock, monkeypatch):
-    monkeypatch.setattr(common, "REMEMBERED_PARTS", 2)
+    monkeypatch.setattr(link_module, "REMEMBERED_PARTS", 2)
     async with linked() as world, trio.open_nursery() as nursery:
         nursery.start_soon(world.ask, "slow")
         await wait_all_tasks_blocked()
