@@ -1,0 +1,75 @@
+"""Discord, as a bot."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+
+import httpx2
+import trio
+
+from hubbub.kernel import Instance, Manifest, hookimpl
+from hubbub.plugins.adapters.common import Link
+from hubbub.plugins.adapters.common.channels import AllowLists
+from hubbub.plugins.adapters.common.reconnect import keep_connected
+from hubbub.plugins.adapters.discord.api import Api
+from hubbub.plugins.adapters.discord.config import Config
+from hubbub.plugins.adapters.discord.files import Files
+from hubbub.plugins.adapters.discord.gateway import Gateway
+from hubbub.plugins.adapters.discord.inbound import Receiver
+from hubbub.plugins.adapters.discord.outbound import Messenger
+from hubbub.plugins.adapters.discord.session import Cursor
+from hubbub.schemas import Bus, Capabilities, Clock, Inbox, Store
+
+LAST_SAVE_SECONDS = 1
+
+
+def capabilities(config: Config) -> Capabilities:
+    return Capabilities(
+        operations=("send", "edit", "delete", "react", "typing"),
+        edit_interval_seconds=config.edit_interval_seconds if config.stream else None,
+        max_length=1950,  # of 2,000. The rest is for escapes
+        length_unit="utf16",
+        quotes=True,
+        mentions=True,
+        buttons=True,
+        media=("image", "audio", "video", "file", "sticker"),
+        private_chat="user:{id}",
+    )
+
+
+class Discord:
+    """The running adapter."""
+
+
+@asynccontextmanager
+async def discord(
+    config: Config, instance: Instance, bus: Bus, clock: Clock, store: Store, _inboxes: Sequence[Inbox]
+) -> AsyncIterator[Discord]:
+    """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
+    if not instance.serving:  # the session belongs to the running bot
+        yield Discord()
+        return
+    link, log = Link(bus, clock, instance, capabilities(config)), instance.log
+    cursor = Cursor(store, instance.id, link, log)
+    await cursor.load(config.fingerprint)
+    async with httpx2.AsyncClient(timeout=config.timeout_seconds) as client:
+        api = Api(config, client)
+        async with link.open(Messenger(config, api, link).send, Files(config, api, client).fetch):
+            async with trio.open_nursery() as nursery:
+                receiver = Receiver(AllowLists(config, log), api, link, nursery, log)
+                gateway = Gateway(config, api, cursor, link, receiver.take, log)
+                nursery.start_soon(cursor.follow)
+                nursery.start_soon(keep_connected, gateway.connect, link, log)
+                yield Discord()
+                nursery.cancel_scope.cancel()
+            with trio.move_on_after(LAST_SAVE_SECONDS):
+                await cursor.save()
+
+
+@hookimpl
+def manifest() -> Manifest:
+    return Manifest(scope="process", config=Config)
+
+
+@hookimpl
+def services() -> list[Callable[..., AbstractAsyncContextManager[Discord]]]:
+    return [discord]
