@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import trio
 from fake_onebot import free_port
+from running import Home
 from starlette.requests import ClientDisconnect, Request
 from trio_websocket import ConnectionClosed, wrap_server_stream
 
@@ -141,3 +142,23 @@ async def stream(bot, platform, *pieces):
 
     bot.model.complete = slowly
     bot.model.script("".join(pieces))
+
+
+async def answers_across_a_kill(folder, platform):
+    """What `hubbub run` answers to a message before `kill -9` and to one while it is down, and its debug log."""
+    agent = f'[agents.bot]\nextends = "standard"\nplugins = ["scripted", "{platform.name}"]'
+    (folder / "plugins.toml").write_text(f'[hubbub]\nlog_level = "debug"\n{platform.toml}\n{agent}')
+    with Home(folder) as home, open(folder / "log", "w") as log:
+        process = home.start("run", stdout=log, stderr=log)
+        await eventually(lambda: platform.peers, "a connection")
+        await platform.say("before", mention=True)
+        await eventually(platform.shown)
+        process.kill()
+        await eventually(lambda: process.poll() is not None and not platform.peers)
+        await platform.say("while down", mention=True)
+        process = home.start("run", stdout=log, stderr=log)
+        await eventually(lambda: "while down" in repr(platform.sent), "the second answer")
+        process.terminate()
+        await eventually(lambda: process.poll() is not None)
+    assert process.returncode == 0
+    return await platform.shown(), (folder / "log").read_text()

@@ -3,7 +3,7 @@
 import re
 
 from fake_discord import ANN, BEN, MODERATORS, THREAD
-from hosted import standard_bot, stream
+from hosted import answers_across_a_kill, standard_bot, stream
 from starlette.responses import JSONResponse
 
 from hubbub.contrib.testing import call
@@ -84,3 +84,9 @@ async def test_an_absent_owner_is_asked_in_private(discord, tmp_path):
         await discord.press("Approve", channel=discord.direct(ANN))
         await says(discord, "It flies.")
     assert bot.launched == ["a kite"]
+
+
+async def test_the_installed_command_answers_what_was_said_while_it_was_killed(discord, tmp_path):
+    answers, log = await answers_across_a_kill(tmp_path, discord)
+    assert [answer.split()[-1] for answer in answers] == ["before", "down"]
+    assert [word for word in ("connected", "hush", "Traceback") if word in log] == ["connected"]

@@ -1,7 +1,7 @@
 """A whole standard agent on Slack."""
 
 from fake_slack import ANN, BEN, MODERATORS, reading
-from hosted import standard_bot, stream
+from hosted import answers_across_a_kill, standard_bot, stream
 
 from hubbub.contrib.testing import call
 from hubbub.contrib.testing.adapters import eventually
@@ -86,3 +86,9 @@ async def test_commands_come_by_prefix_after_a_mention_or_as_the_slash_command(s
             slack.command(text)
         await says(slack, "!stop", 5)
     assert bot.model.requests == []
+
+
+async def test_the_installed_command_answers_what_was_said_while_it_was_killed(slack, tmp_path):
+    answers, log = await answers_across_a_kill(tmp_path, slack)
+    assert {answer.split()[-1] for answer in answers} == {"before", "down"}  # a kill before its receipt repeats a post
+    assert [word for word in ("connected", "hush", "Traceback") if word in log] == ["connected"]

@@ -46,7 +46,7 @@ async def test_a_renewed_connection_overlaps_the_old_one(rig, slack):
 async def test_a_connection_that_answers_no_ping_is_replaced(rig, slack):
     slack.settings = "ping_seconds = 0.2"
     async with rig.running():
-        slack.peers[0].stream.send_all = lambda _: trio.sleep_forever()
+        slack.peers[0].stream.send_all = lambda _: trio.Event().wait()
         await trouble(rig, "ping")
         await slack.say("later")
         await rig.heard("later")
