@@ -44,6 +44,7 @@ _PARAMETERS = {
     "answerCallbackQuery": "callback_query_id",
     "sendMessage": f"{_PLACE} {_TEXT}",
     "editMessageText": f"chat_id message_id {_TEXT}",
+    "editMessageReplyMarkup": "chat_id message_id",
     "deleteMessage": "chat_id message_id",
     "setMessageReaction": "chat_id message_id reaction",
     "sendChatAction": "chat_id message_thread_id action",
@@ -435,6 +436,12 @@ class FakeTelegram:
         sent.earlier.append(sent.text)
         vars(sent).update(new)
         return self.messages[sent.chat, sent.id] | {"text": sent.text}
+
+    def _edit_message_reply_markup(self, chat_id, message_id):
+        if not (sent := self._own(chat_id, message_id, "edit")).keyboard:
+            raise bad("message is not modified: specified new message content and reply markup are exactly the same")
+        sent.keyboard = []
+        return self.messages[sent.chat, sent.id]
 
     def _delete_message(self, chat_id, message_id):
         self._own(chat_id, message_id, "delete").deleted = True

@@ -13,12 +13,13 @@ from hubbub.plugins.adapters.telegram.api import Api
 from hubbub.plugins.adapters.telegram.config import Config
 from hubbub.plugins.adapters.telegram.health import Health
 from hubbub.plugins.adapters.telegram.intake import Intake
+from hubbub.plugins.adapters.telegram.keyboards import Keyboards
 from hubbub.plugins.adapters.telegram.outbound import Outlet, capabilities
 from hubbub.plugins.adapters.telegram.people import People
 from hubbub.plugins.adapters.telegram.places import NAMESPACE, Places
 from hubbub.plugins.adapters.telegram.polling import Poller
 from hubbub.plugins.adapters.telegram.webhook import Hook
-from hubbub.schemas import Bus, Clock, Store
+from hubbub.schemas import Bus, Clock, Store, TurnChanged
 
 
 @asynccontextmanager
@@ -29,8 +30,11 @@ async def running(config: Config, instance: Instance, bus: Bus, clock: Clock, st
         places, health = Places(store, instance.id), Health(link, instance.log)
         intake = Intake(config, api, link, places, People(api, instance.log), instance.log)
         hook, poller = Hook(config, api, intake, health), Poller(config, api, intake, health)
+        keyboards = Keyboards(instance.id, api, store, clock, instance.log)
         async with (
-            link.open(Outlet(config, api, places, link.attachments).send, api.fetch),
+            bus.subscribe("turn.*.ended", TurnChanged, keyboards.remove),
+            bus.subscribe("turn.*.cancelled", TurnChanged, keyboards.remove),
+            link.open(Outlet(config, api, places, keyboards, link.attachments).send, api.fetch),
             serving(hook.answer, config.listen, instance) if config.listen else nullcontext(),
             trio.open_nursery() as nursery,
         ):

@@ -67,10 +67,7 @@ class Api:
             if answer.ok:
                 return convert(answer.result, kind)
         except ValueError:
-            reason = f"HTTP {response.status_code}, with no answer of the Bot API"
-            raise CallFailed(
-                Receipt(status="retry" if response.is_client_error else "unknown", reason=reason)
-            ) from None
+            raise CallFailed(_from_a_proxy(response)) from None
         raise _refusal(answer, answer.error_code or response.status_code)
 
     async def fetch(self, request: Fetch) -> bytes:
@@ -85,6 +82,13 @@ class Api:
 
     def _url(self, prefix: str, path: str) -> str:
         return f"{self._config.api_url.rstrip('/')}/{prefix}{self._config.token.get_secret_value()}/{path}"
+
+
+def _from_a_proxy(response: httpx2.Response) -> Receipt:
+    if response.status_code == 413:  # retried, it would hold up all that the chat has waiting
+        return Receipt(status="rejected", reason="HTTP 413: it is too large for the Bot API server")
+    reason = f"HTTP {response.status_code}, with no answer of the Bot API"
+    return Receipt(status="retry" if response.is_client_error else "unknown", reason=reason)
 
 
 def _refusal(answer: _Answer, code: int) -> CallFailed:

@@ -16,7 +16,7 @@ from hubbub.plugins.adapters.telegram.inbound import as_sender, segments_of, sen
 from hubbub.plugins.adapters.telegram.people import People
 from hubbub.plugins.adapters.telegram.places import Place, Places
 from hubbub.plugins.adapters.telegram.wire import Message, Press, Update, User
-from hubbub.schemas import Inbound, Sender, Text, new_id
+from hubbub.schemas import Inbound, Sender, Text
 
 MAX_NOTED_CHATS = 100
 PRESS_SECONDS = 3
@@ -66,13 +66,13 @@ class Intake:
         if message.migrate_to_chat_id or message.migrate_from_chat_id:
             await self._note_move(message)
             return None
-        event = await self._read_message(message)
+        event = await self._read_message(message, update.update_id)
         if event and update.edited_message:
             edit_id = f"edit:{event.message_id}:{update.update_id}"
             return replace(event, kind="edit", message_id=edit_id, target_id=event.message_id)
         return event
 
-    async def _read_message(self, message: Message) -> Inbound | None:
+    async def _read_message(self, message: Message, update_id: int) -> Inbound | None:
         place = await self.places.of_theirs(message.chat.id)
         if not (sender := sender_of(message, place)) or not self._hears(message, place, sender):
             return None
@@ -81,7 +81,8 @@ class Intake:
             self.people.meet(author)
         if not (segments := segments_of(message, place, self._id_of, str(self.me.id))):
             return None
-        event = await self._event(message, place, sender, author)
+        name = place.name(message.message_id) if message.message_id else f"unnumbered:{update_id}"
+        event = await self._event(name, message, place, sender, author)
         return replace(event, segments=segments, time=message.edit_date or message.date or None)
 
     async def _read_press(self, press: Press) -> Inbound | None:
@@ -92,17 +93,17 @@ class Intake:
         offered = {key.callback_data for row in message.reply_markup.inline_keyboard for key in row}
         if press.data not in offered - {""} or not self._hears(message, place, sender):
             return None
-        event = await self._event(message, place, sender, press.author)
-        return replace(event, message_id=f"press:{press.id}", segments=(Text(press.data),), standalone=True)
+        event = await self._event(f"press:{press.id}", message, place, sender, press.author)
+        return replace(event, segments=(Text(press.data),), standalone=True)
 
-    async def _event(self, message: Message, place: Place, sender: Sender, user: User | None) -> Inbound:
+    async def _event(self, name: str, message: Message, place: Place, sender: Sender, user: User | None) -> Inbound:
         private = message.chat.type == "private"
         roles = await self.people.roles(message.chat.id, user.id) if user and not private else sender.roles
         return Inbound(
             chat_id=place.ours,
             thread=message.topic,
             private=private,
-            message_id=place.name(message.message_id) if message.message_id else f"unnumbered:{new_id()}",
+            message_id=name,
             sender=replace(sender, roles=(*roles, *(f"{role}:{place.ours}" for role in roles))),
             bot_id=str(self.me.id),
         )

@@ -9,6 +9,7 @@ from hubbub.plugins.adapters.common.transfers import Transfers
 from hubbub.plugins.adapters.telegram.api import Api, CallFailed, Files
 from hubbub.plugins.adapters.telegram.config import Config
 from hubbub.plugins.adapters.telegram.formatting import MAX_LENGTH, formatted, plain
+from hubbub.plugins.adapters.telegram.keyboards import Keyboards
 from hubbub.plugins.adapters.telegram.places import Place, Places
 from hubbub.plugins.adapters.telegram.wire import GENERAL_TOPIC, Message
 from hubbub.schemas import Button, Capabilities, Media, Quote, Receipt, SendRequest, Sticker, StoreError, plain_text
@@ -60,6 +61,7 @@ class Outlet:
     config: Config
     api: Api
     places: Places
+    keyboards: Keyboards
     attachments: Transfers
 
     async def send(self, request: SendRequest) -> Receipt:
@@ -96,6 +98,8 @@ class Outlet:
             sent = await self._either(where, await self._uploads(medium), _BAD_MEDIUM)
         else:
             sent = await self._either(where, self._texts("sendMessage", request), _BAD_FORMATTING)
+        if request.correlation_id and any(isinstance(segment, Button) for segment in request.segments):
+            await self.keyboards.note(request.correlation_id, place.theirs, sent.message_id)
         return Receipt(status="sent", message_id=place.name(sent.message_id) if sent.message_id else "")
 
     async def _change(self, request: SendRequest, place: Place) -> Receipt:

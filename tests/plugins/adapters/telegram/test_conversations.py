@@ -168,13 +168,30 @@ async def test_only_an_owners_press_of_the_button_approves(agent, telegram):
         request = await agent.said("light_boiler")
         presses = [telegram.press("Approve", user=202)]
         await eventually(lambda: len(telegram.sent) == 2)
-        assert not agent.lit
+        assert (agent.lit, bool(request.keyboard)) == ([], True)
         presses.append(telegram.press("Approve", user=101))
         await agent.said("It is lit.")
-        await eventually(lambda: telegram.answered == presses)
+        await eventually(lambda: telegram.answered == presses and not request.keyboard)
     assert agent.lit == [60]
     assert [kind for kind, text in request.marked if "light_boiler" in text] == ["pre"]
     assert {sent.topic for sent in telegram.sent} == {73}
+
+
+@pytest.mark.parametrize("answer", ["/stop", "/deny {code}"])
+async def test_buttons_go_with_their_turn_in_every_chat_and_after_a_restart(agent, telegram, answer):
+    telegram.chats[101] = {"id": 101, "type": "private"}
+    async with agent.running(call("light_boiler", degrees=60), tables=ASKING):
+        telegram.say("@helper_bot light it", user=202)
+        await eventually(lambda: len(telegram.sent) == 2)
+        for chat in GROUP, 101:  # by the answers, the requests' receipts are stored
+            telegram.say("/help", chat=chat, user=303)
+        await eventually(lambda: len(telegram.sent) == 4)
+    requests, code = telegram.sent[:2], telegram.sent[0].keyboard[0][0]["callback_data"].split()[1]
+    assert {sent.chat for sent in requests if sent.keyboard} == {GROUP, 101}
+    async with agent.running("As you wish.", tables=ASKING):
+        telegram.say(answer.format(code=code), user=202 if answer == "/stop" else 101)
+        await eventually(lambda: not any(sent.keyboard for sent in requests))
+    assert not agent.lit
 
 
 async def test_a_command_with_our_name_is_run_and_one_with_another_bots_is_not(agent, telegram):

@@ -133,6 +133,14 @@ async def test_what_is_malformed_or_says_nothing_is_passed_over_and_confirmed(ri
     assert event.segments == (Text("half \ufffd"),)
 
 
+async def test_a_message_with_no_number_is_the_same_when_its_update_comes_again(rig, telegram):
+    async with rig.running():
+        telegram.say("unnumbered", message_id=0)
+        telegram.pending.append(telegram.pending[0])
+        first, again = await all_of(rig, telegram)
+    assert first.message_id == again.message_id != "0"
+
+
 async def test_a_press_says_only_what_a_button_holds(rig, telegram):
     async with rig.running():
         await rig.deliver("May I?", Button("Yes", "/approve abc"))

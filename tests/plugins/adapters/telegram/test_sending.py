@@ -30,6 +30,7 @@ async def test_each_failure_gets_its_receipt_and_one_call(rig, platform, telegra
         (Refusal(400, "Bad Request: TOPIC_CLOSED"), "rejected", 0),
         (Refusal(500, f"Internal Server Error at /bot{TOKEN}"), "unknown", 0),
         (HTMLResponse("<h1>Bad Gateway</h1>", 502), "unknown", 0),
+        (HTMLResponse("<h1>Request Entity Too Large</h1>", 413), "rejected", 0),
         ("hang", "unknown", 0),
         ("cut", "unknown", 0),
     ]
