@@ -19,6 +19,8 @@ class FakeIrc:
         self.online = {"alice": "alice"}
         """Each nick's account, or None."""
         self.ranks = "@+alice"
+        self.moderated = {}
+        """The channels that refuse the bot's tags, each once its event is set."""
         self.burst, self.seconds_per_line = 1000, 0
         """A client that gets further ahead is thrown out, as in RFC 1459, section 8.10."""
         self.lines, self.said, self.faults = [], [], []
@@ -124,8 +126,10 @@ class FakeIrc:
     async def _on_PONG(self, _token):
         pass
 
-    async def _on_TAGMSG(self, _target):
-        pass
+    async def _on_TAGMSG(self, target):
+        if target in self.moderated:
+            await self.moderated[target].wait()
+            await self._reply("404", f"{target} :Cannot send to channel")
 
     async def _on_QUIT(self, _reason):
         raise Hangup

@@ -20,8 +20,8 @@ from hubbub.plugins.adapters.irc.session import Session
 from hubbub.schemas import Clock, Receipt, SendRequest, new_id
 
 LINES_AT_ONCE = 4
-TYPING_SECONDS = 3  # the least time between indicators
-UNFINISHED_PARTS = 1024
+TYPING_SECONDS = 3  # the least time between indicators in a chat
+REMEMBERED = 1024
 
 _BLOCKED = {"716"}  # by the recipient's modes
 _TOO_FAST = {"263", "439", "707"}
@@ -42,8 +42,8 @@ class Irc:
     _session: Session | None = None
     _people: People = field(default_factory=People)
     _turn: trio.Lock = field(default_factory=trio.Lock)
-    _unfinished: Recent[str, _Progress] = field(default_factory=lambda: Recent(UNFINISHED_PARTS))
-    _may_type_at: float = 0.0
+    _unfinished: Recent[str, _Progress] = field(default_factory=lambda: Recent(REMEMBERED))
+    _may_type_at: Recent[str, float] = field(default_factory=lambda: Recent(REMEMBERED))
 
     async def connect(self) -> None:
         connection = await dial(self.config)
@@ -65,14 +65,14 @@ class Irc:
         if not (session := self._session) or not session.ready:
             return Receipt(status="retry", reason="not connected to the IRC server")
         try:
+            if request.operation == "typing":
+                return await self._type(session, request.chat_id)
             target = await self._target(session, request.chat_id)
         except Disconnected as lost:
             return Receipt(status="retry", reason=str(lost))
         if isinstance(target, Receipt):
             return target
         try:
-            if request.operation == "typing":
-                return await self._type(session, target)
             return await self._write(session, target, request)
         except Disconnected as lost:
             return Receipt(status="unknown", reason=str(lost))
@@ -95,9 +95,12 @@ class Irc:
                 return nick
         return Receipt(status="rejected", reason=f"{person} is offline, logged out, or under a nick that is not known")
 
-    async def _type(self, session: Session, target: str) -> Receipt:
-        if trio.current_time() >= self._may_type_at:
-            self._may_type_at = trio.current_time() + TYPING_SECONDS
+    async def _type(self, session: Session, chat_id: str) -> Receipt:
+        """Only with what flood control can spare. It says nothing, so nobody's nick is looked up for it."""
+        nick = self._people.nick_of(chat_id.removeprefix(PRIVATE)) if chat_id.startswith(PRIVATE) else ""
+        target = nick if NICK.fullmatch(nick) else session.network.chat_of(chat_id)
+        if target and session.connection.idle and trio.current_time() >= (self._may_type_at.get(target) or 0):
+            self._may_type_at.put(target, trio.current_time() + TYPING_SECONDS)
             await session.connection.exchange([b"@+typing=active " + compose("TAGMSG", target)])
         return Receipt(status="sent")
 

@@ -50,15 +50,14 @@ class Connection:
         that also keeps our lines from piling up on a server that is stricter than our settings.
         """
         async with self._exchanging:
-            self._token, self._answered, self._answers = next(self._tokens), trio.Event(), []
-            for line in [*lines, compose("PING", self._token)]:
-                await self._pace()
-                await self.write(line)
-            with trio.move_on_after(self._config.timeout_seconds):
-                await self._answered.wait()
-            if self._token:
-                raise await self.close("the server stopped answering")
-            return self._answers
+            if self._token:  # the last one was cancelled, and its answers must not pass for ours
+                await self._round([])
+            return await self._round(lines)
+
+    @property
+    def idle(self) -> bool:
+        """No line waits, and a whole burst may go out."""
+        return not self._exchanging.locked() and self._paid_until <= trio.current_time()
 
     async def write(self, line: bytes) -> None:
         """At once. It is not cancelled, since half a line would spoil the next."""
@@ -77,6 +76,17 @@ class Connection:
             scope.cancel()  # closes at once, with no TLS goodbye
             await self._stream.aclose()
         return Disconnected(self._ending)
+
+    async def _round(self, lines: Sequence[bytes]) -> list[Line]:
+        self._token, self._answered, self._answers = next(self._tokens), trio.Event(), []
+        for line in [*lines, compose("PING", self._token)]:
+            await self._pace()
+            await self.write(line)
+        with trio.move_on_after(self._config.timeout_seconds):
+            await self._answered.wait()
+        if self._token:
+            raise await self.close("the server stopped answering")
+        return self._answers
 
     async def _pace(self) -> None:
         cost = 1 / self._config.lines_per_second

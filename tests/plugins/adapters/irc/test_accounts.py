@@ -4,6 +4,7 @@ import time
 
 import pydantic
 import pytest
+import trio
 
 from hubbub.contrib.testing.adapters import eventually
 from hubbub.plugins.adapters.irc.config import Config
@@ -118,6 +119,39 @@ async def test_a_flood_is_paced_and_a_retry_goes_on_where_it_stopped(rig, platfo
         assert (hurried.status, len(platform.fake.said) < 30) == ("retry", True)
         await rig.deliver("\n".join(lines), part_id="long")
     assert await platform.shown() == lines
+
+
+async def typed(rig, fake, chat, target):
+    async def shown():
+        await rig.send(operation="typing", chat_id=chat)
+        return f"@+typing=active TAGMSG :{target}" in fake.lines
+
+    await eventually(shown)
+
+
+async def test_typing_shows_in_each_chat_and_costs_no_look_up(rig, platform, monkeypatch):
+    monkeypatch.setattr("hubbub.plugins.adapters.irc.adapter.TYPING_SECONDS", 3600)
+    async with rig.running():
+        for chat, target in [("#lab", "#lab"), ("private:alice", "alice")] * 2:
+            await typed(rig, platform.fake, chat, target)
+    assert sum("TAGMSG" in line or "WHOIS" in line for line in platform.fake.lines) == 2
+
+
+async def test_the_refusal_of_typing_that_was_cancelled_is_not_taken_for_the_next_messages(rig, platform):
+    fake, late = platform.fake, trio.Event()
+    fake.moderated["#quiet"], platform.settings["channels"] = late, '["#lab", "#quiet"]'
+
+    async def answer_late():
+        await trio.sleep(0.2)
+        late.set()
+
+    async with rig.running(), trio.open_nursery() as nursery:
+        async with trio.open_nursery() as thinking:
+            thinking.start_soon(typed, rig, fake, "#quiet", "#quiet")
+            await eventually(lambda: "TAGMSG" in fake.lines[-1])
+            thinking.cancel_scope.cancel()
+        nursery.start_soon(answer_late)
+        assert (await rig.send("the reply")).status == "sent"
 
 
 @pytest.mark.parametrize(
