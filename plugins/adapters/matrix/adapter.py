@@ -13,11 +13,12 @@ from hubbub.plugins.adapters.matrix.client import Client, MatrixError
 from hubbub.plugins.adapters.matrix.config import Config
 from hubbub.plugins.adapters.matrix.doorway import Chores, Doorway
 from hubbub.plugins.adapters.matrix.inbound import TALK, Reader
+from hubbub.plugins.adapters.matrix.places import Place, Places
 from hubbub.plugins.adapters.matrix.rooms import Room, Rooms
 from hubbub.plugins.adapters.matrix.sending import Sending
 from hubbub.plugins.adapters.matrix.timeline import SYNC_FILTER, left_out, since_invited
 from hubbub.plugins.adapters.matrix.wire import Event, Json, RoomUpdate, Sync, events_in, text
-from hubbub.schemas import Batch, Namespace, Receipt, SendRequest, Store, StoreError, Table
+from hubbub.schemas import Batch, Clock, Namespace, Receipt, SendRequest, Store, StoreError, Table
 
 POLL_SECONDS = 30
 FIRST_SYNC_SECONDS = 300  # it holds the state of every room
@@ -40,11 +41,13 @@ class Matrix:
     client: Client
     link: Link
     store: Store
+    clock: Clock
     owners: frozenset[str]
     _synced: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
-        self._rooms, self._reader = Rooms(self.client), Reader(self.client)
+        self._rooms = Rooms(self.client)
+        self._reader = Reader(self.client, Places(self.instance.id, self.store, self.clock))
         self._doorway = Doorway(self.config, self.client, self._rooms, self.owners, self.instance.log)
         self._sending = Sending(self.config, self.client, self._rooms, self.link)
 
@@ -66,7 +69,7 @@ class Matrix:
             remedy = "" if error.code else ". Check that `homeserver` is the address of its client API"
             raise Disconnected(f"the homeserver failed: {error}{remedy}", error.retry_after) from None
         except StoreError as error:
-            raise Disconnected(f"cannot keep the sync token: {error}") from None
+            raise Disconnected(f"messages wait at the homeserver, since the store fails: {error}") from None
         finally:
             self._synced = False
 
@@ -132,11 +135,13 @@ class Matrix:
             await self._hear(room, talk, {e.state_key or "": text(e.content, "displayname") for e in members})
 
     async def _hear(self, room: Room, talk: list[Event], names: dict[str, str]) -> None:
-        us = self.client.user_id
-        partner = await self._rooms.partner(room.id) if any(event.sender != us for event in talk) else ""
+        here, partner = await self._rooms.place(room.id)
         for event in talk:
-            self._reader.note(room, event)
-            private = event.sender == partner
-            heard = event.sender != us and self.config.hears("" if private else room.id, event.sender)
-            if heard and (inbound := await self._reader.read(room, event, names, private=private)):
-                await self.link.receive(inbound)
+            ours = event.sender == self.client.user_id
+            # Someone who has left since may have spoken in what is now a private chat.
+            place = here if ours or event.sender == partner else Place(chat_id=room.id)
+            heard = self.config.hears("" if place.private else room.id, event.sender)
+            if ours or heard or await self._reader.recalls_what_we_have(room, event):
+                place = await self._reader.note(room, event, place)
+                if not ours and (inbound := await self._reader.read(room, event, place, names)):
+                    await self.link.receive(inbound)

@@ -40,7 +40,12 @@ class MatrixError(Exception):
     @property
     def final(self) -> bool:
         """The homeserver refuses this very request, and will do so again."""
-        return 400 <= self.status < 500 and self.status not in (401, 408, 429)
+        return 400 <= self.status < 500 and not self.passing
+
+    @property
+    def passing(self) -> bool:
+        """It says nothing of this request. Some proxies answer 404 while the homeserver behind them is down."""
+        return self.status in (401, 408, 429, 502, 503, 504) or (self.status == 404 and not self.code)
 
 
 class Client:

@@ -40,7 +40,7 @@ async def matrix(
     link, ours = Link(bus, clock, instance, capabilities), f"{instance.id}:"
     owners = {user.removeprefix(ours) for agent in agents for user in agent.members["owner"] if user.startswith(ours)}
     async with httpx2.AsyncClient(timeout=config.timeout_seconds) as http:
-        adapter = Matrix(config, instance, client := Client(http, config), link, store, frozenset(owners))
+        adapter = Matrix(config, instance, client := Client(http, config), link, store, clock, frozenset(owners))
         if not instance.serving:  # the sync token belongs to the running bot
             yield adapter
             return

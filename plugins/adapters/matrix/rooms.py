@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import trio
 
 from hubbub.plugins.adapters.matrix.client import Client, MatrixError
+from hubbub.plugins.adapters.matrix.places import Place
 from hubbub.plugins.adapters.matrix.wire import Event, Json, Page, dig, events_in, text, texts
 
 ROLES = {"admin": 100, "moderator": 50}
@@ -81,15 +82,28 @@ class Rooms:
         present = {e.state_key for e in events_in(page.chunk) if e.content.get("membership") in ("join", "invite")}
         return next((user for user in users if present == {user, self._client.user_id}), "")
 
+    async def place(self, room_id: str) -> tuple[Place, str]:
+        """And the `partner`. What is written to a user's id goes to their newest room, so its chat has that id."""
+        if not (user := await self.partner(room_id)):
+            return Place(chat_id=room_id), ""
+        newest = self._direct.get(user, [])[-1:] == [room_id] or await self.newest_with(user) == room_id
+        return Place(chat_id=user if newest else room_id, private=True), user
+
+    async def newest_with(self, user: str) -> str:
+        """The newest private room with someone that is not encrypted, if there is one."""
+        for room_id in reversed(self._direct.get(user, [])):
+            if await self.partner(room_id) == user:
+                room = await self.look_up(room_id)
+                # If the homeserver encrypted a room of our own making, it would encrypt the next one too.
+                if not room.encrypted or room.creator == self._client.user_id:
+                    return room_id
+        return ""
+
     async def private_with(self, user: str) -> str:
-        """The newest private room with someone that is not encrypted. If there is none, they are invited to one."""
+        """If there is no private room with someone, they are invited to one."""
         async with self._opening:
-            for room_id in reversed(self._direct.get(user, [])):
-                if await self.partner(room_id) == user:
-                    room = await self.look_up(room_id)
-                    # If the homeserver encrypted a room of our own making, it would encrypt the next one too.
-                    if not room.encrypted or room.creator == self._client.user_id:
-                        return room_id
+            if room_id := await self.newest_with(user):
+                return room_id
             asked = {"is_direct": True, "preset": "private_chat", "invite": [user]}
             room_id = text(await self._client.call("POST", "createRoom", body=asked), "room_id")
             await self.note_direct(user, room_id)

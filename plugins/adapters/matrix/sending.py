@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 import httpx2
+import trio
 
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common.recent import Recent
@@ -16,7 +17,8 @@ from hubbub.plugins.adapters.matrix.rooms import Rooms
 from hubbub.plugins.adapters.matrix.wire import Json, text
 from hubbub.schemas import Media, Receipt, SendRequest, Sticker
 
-TYPING_MS = 15_000
+TYPING_MS = 8000  # it is renewed while a turn thinks, and nothing ends it if the turn says nothing
+UNTYPING_SECONDS = 2
 
 
 def transaction_id(name: str) -> str:
@@ -37,7 +39,9 @@ class Sending:
         try:
             room = request.chat_id
             if USER_ID.fullmatch(room):
-                room = await self.rooms.private_with(room)
+                find = self.rooms.private_with if request.operation == "send" else self.rooms.newest_with
+                if not (room := await find(room)):
+                    return Receipt(status="rejected", reason=f"there is no private room with {request.chat_id}")
             elif request.private and not await self.rooms.partner(room):
                 return Receipt(status="rejected", reason="it was for a private chat, and the room is no longer one")
             if (await self.rooms.look_up(room)).encrypted:
@@ -51,8 +55,9 @@ class Sending:
             if error.final:
                 return Receipt(status="rejected", reason=str(error))
             # A proxy's error may hide a success, but the transaction id makes a retry safe.
-            passing = error.status in (401, 408, 429, 502, 503, 504)
-            return Receipt(status="retry" if passing else "unknown", retry_after=error.retry_after, reason=str(error))
+            return Receipt(
+                status="retry" if error.passing else "unknown", retry_after=error.retry_after, reason=str(error)
+            )
 
     async def _perform(self, request: SendRequest, room: str) -> Json:
         transaction, target = transaction_id(request.part_id), request.target_id
@@ -64,7 +69,7 @@ class Sending:
         answer = await self.client.call("PUT", "rooms", room, "send", kind, transaction, body=content)
         if self._typing.get(room):
             self._typing.forget(room)
-            with suppress(httpx2.HTTPError, MatrixError):
+            with suppress(httpx2.HTTPError, MatrixError), trio.move_on_after(UNTYPING_SECONDS):
                 await self._type(room, False)
         return answer
 

@@ -4,7 +4,7 @@ import httpx2
 import pydantic
 import pytest
 
-from hubbub.plugins.adapters.matrix.client import Client
+from hubbub.plugins.adapters.matrix.client import Client, MatrixError
 from hubbub.plugins.adapters.matrix.config import Config
 from hubbub.plugins.adapters.matrix.segments import segments_of
 from hubbub.schemas import Audio, Fetch, Image, Mention, Text
@@ -67,6 +67,15 @@ def test_invitations(settings, inviter, accepted):
 def test_bad_settings_are_explained(setting, words):
     with pytest.raises(pydantic.ValidationError, match=words):
         Config(**USUAL | setting)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "final"),
+    [(404, '{"errcode": "M_NOT_FOUND"}', True), (404, "404 page not found", False), (413, "<html>", True)],
+)
+def test_a_proxy_that_has_lost_the_homeserver_refuses_nothing_for_good(status, body, final):
+    error = MatrixError(httpx2.Response(status, content=body))
+    assert (error.final, error.passing) == (final, not final)
 
 
 async def test_a_download_follows_the_homeserver_to_its_storage_without_the_token():

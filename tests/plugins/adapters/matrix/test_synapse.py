@@ -70,19 +70,87 @@ async def test_a_direct_room_is_private_until_a_third_is_invited(rig, platform, 
     alice, bot, carol = platform.alice, platform.bot, await synapse.user("Carol")
     async with rig.running():
         await alice.say(room := await alice.room(bot, is_direct=True), "between us")
-        assert (await rig.heard("between us")).private
+        secret = await rig.heard("between us")
+        assert (secret.chat_id, secret.private) == (rig.capabilities.private_chat.format(id=alice.id), True)
     async with rig.running():
         await rig.deliver("found by your id", chat_id=alice.id, private=True)
         await alice.call("POST", f"rooms/{room}/invite", user_id=carol.id)
         assert (await rig.deliver("a secret", chat_id=room, private=True)).status == "rejected"
         await alice.say(room, "three of us")
-        assert not (await rig.heard("three of us")).private
+        shared = await rig.heard("three of us")
+        assert (shared.chat_id, shared.private) == (room, False)
+        await alice.call("PUT", f"rooms/{room}/redact/{secret.message_id}/1")
+        [recall] = await eventually(lambda: [event for event in rig.events if event.kind == "recall"])
+        assert (recall.chat_id, recall.private) == (alice.id, True)
+        assert (await rig.send(operation="typing", chat_id=alice.id, private=True)).status == "rejected"
+        assert not await alice.invitations()
         for text in "in a new room", "in the same one":
             await rig.deliver(text, chat_id=alice.id, private=True)
     [new] = await alice.invitations()
     await alice.join(new)
     assert [content["body"] for content in await alice.reads(room, bot)] == ["found by your id"]
     assert [content["body"] for content in await alice.reads(new, bot)] == ["in a new room", "in the same one"]
+
+
+async def test_what_the_bot_writes_first_and_its_answer_are_one_chat_and_an_older_room_is_another(rig, platform):
+    alice, bot = platform.alice, platform.bot
+    async with rig.running():
+        await rig.deliver("I write first", chat_id=alice.id, private=True)
+        [older] = await alice.invitations()
+        await alice.join(older)
+        await alice.say(older, "the answer")
+        await rig.heard("the answer")
+        await alice.say(newer := await alice.room(bot, is_direct=True), "in the newer")
+        await rig.heard("in the newer")
+        await alice.say(older, "in the older")
+        await rig.heard("in the older")
+        for event in rig.events[1:]:
+            await rig.deliver(*event.segments, chat_id=event.chat_id, private=True)
+    assert [(e.chat_id, e.private) for e in rig.events] == [(alice.id, True), (alice.id, True), (older, True)]
+    assert [(await alice.reads(room, bot))[-1]["body"] for room in (newer, older)] == ["in the newer", "in the older"]
+
+
+async def test_a_redaction_finds_its_thread_after_a_restart(rig, platform):
+    alice, room = platform.alice, platform.chat_id
+    thread = {"rel_type": "m.thread", "event_id": (root := await alice.say(room, "the root"))}
+    async with rig.running():
+        ours = (await rig.deliver("ours", thread=root)).message_id
+        hers = await alice.say(room, "hers", relation=thread)
+        await rig.heard("hers")
+    for number, target in enumerate((ours, hers)):
+        await alice.call("PUT", f"rooms/{room}/redact/{target}/{number}")
+    async with rig.running():
+        await platform.say("the last")
+        await rig.heard("the last")
+    assert [(e.target_id, e.thread) for e in rig.events if e.kind == "recall"] == [(ours, root), (hers, root)]
+
+
+async def test_a_moderator_who_is_not_heard_can_still_redact_what_was(rig, platform, synapse):
+    alice, room, carol = platform.alice, platform.chat_id, await synapse.user("Carol")
+    await alice.call("POST", f"rooms/{room}/invite", user_id=carol.id)
+    await carol.join(room)
+    platform.settings["users"] = f'["{carol.id}"]'
+    async with rig.running():
+        unheard, spam = await alice.say(room, "unheard"), await carol.say(room, "spam")
+        await rig.heard("spam")
+        for number, target in enumerate((unheard, spam)):
+            await alice.call("PUT", f"rooms/{room}/redact/{target}/{number}")
+        await eventually(lambda: len(rig.events) == 2)
+    assert [(e.kind, e.target_id, e.sender.id) for e in rig.events[1:]] == [("recall", spam, carol.id)]
+
+
+async def test_a_quote_has_the_text_that_stands_now(rig, platform):
+    alice, room = platform.alice, platform.chat_id
+    async with rig.running():
+        streamed = (await rig.deliver("The fir", draft=True)).message_id
+        regretted = await alice.say(room, "my password")
+        await rig.heard("my password")
+        await rig.deliver("The first half, and the rest.", operation="edit", target_id=streamed, final=True)
+        await alice.call("PUT", f"rooms/{room}/redact/{regretted}/1")
+        for target in streamed, regretted:
+            await alice.say(room, f"about {target}", relation={"m.in_reply_to": {"event_id": target}})
+        await rig.heard(f"about {regretted}")
+    assert [event.segments[0].text for event in rig.events[-2:]] == ["The first half, and the rest.", ""]
 
 
 async def test_it_says_once_that_a_room_is_encrypted_and_writes_nothing_else_there(rig, platform, caplog):
