@@ -1,7 +1,7 @@
-"""Finding out whether a server takes `tools`, for `tool_calling = "auto"`, and remembering it."""
+"""Finding out whether a server takes `tools`, for `tool_calling = "auto"`, and remembering that and more."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import trio
 
@@ -43,6 +43,7 @@ class Finding(Value, frozen=True, kw_only=True):
 
 NAMESPACE = Namespace("tool_protocol")
 FINDINGS = Table(NAMESPACE.name, "findings", Finding)
+HABITS = Table(NAMESPACE.name, "habits", bool)  # whether the model starts in its reasoning
 
 
 @dataclass
@@ -74,13 +75,23 @@ class Discovery:
         if not takes_tools:
             extra = {"model": profile.name, "reason": reason}
             self._log.warning("the server takes no tools, so they now go in the prompt", extra=extra)
+        await self._keep(FINDINGS, profile, finding)
+
+    async def starts_in_reasoning(self, profile: ModelProfile) -> bool | None:
+        stored = await self._store.get(HABITS, _key(profile)) if self._store else None
+        return stored.value if stored else None
+
+    async def note_habit(self, profile: ModelProfile, *, starts_in_reasoning: bool) -> None:
+        await self._keep(HABITS, profile, starts_in_reasoning)
+
+    async def _keep(self, table: Table[Any], profile: ModelProfile, value: object) -> None:
         if self._store:
             batch = Batch()
-            batch.put(FINDINGS, _key(profile), finding, expires=finding.at + self._lasts)
+            batch.put(table, _key(profile), value, expires=self._clock.now() + self._lasts)
             try:
                 await self._store.commit(batch, durable=False)
             except StoreError as error:
-                self._log.warning("could not store how the model takes tools", extra={"error": error})
+                self._log.warning("could not store what was found out about the model", extra={"error": error})
 
     async def review(self, model: Model, sent: ModelRequest, response: ModelResponse) -> Usage:
         """Look for signs that the tools of a native request were dropped. Returns what a probe cost, if any."""

@@ -17,6 +17,8 @@ class Habit:
 
     starts_in_reasoning: bool | None
     """None until a quirk or a whole answer tells. Meanwhile, drafts are tentative."""
+    kept: bool | None = None
+    """What the next start will know."""
     proven: bool = False
 
     def learn(self, began_in_reasoning: bool) -> None:

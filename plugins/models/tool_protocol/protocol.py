@@ -64,9 +64,11 @@ class AnyModelProtocol:
         self._known: dict[tuple[str, str], tuple[Quirks, Habit]] = {}
 
     async def complete(self, model: Model, request: ModelRequest, on_draft: OnDraft | None = None) -> ModelResponse:
-        quirks, habit = self._known_of(model)
+        quirks, habit = await self._known_of(model)
         line = _Line(model, habit, self._clock, on_draft, Usage())
         exchange, judged = await self._first_answer(line, request, quirks)
+        if on_draft or habit.kept is not None:  # where nothing streams, it is not worth a commit
+            await self._keep(model, habit)
         if not judged.faults:
             return line.result(judged, [verdict.call for verdict in judged.verdicts])
         verdicts, source = judged.verdicts, judged
@@ -109,11 +111,18 @@ class AnyModelProtocol:
                 return await ask("text")
         return exchange, judged
 
-    def _known_of(self, model: Model) -> tuple[Quirks, Habit]:
+    async def _keep(self, model: Model, habit: Habit) -> None:
+        if (learnt := habit.starts_in_reasoning) is not None and learnt != habit.kept:
+            habit.kept = learnt
+            await self._discovery.note_habit(model.profile, starts_in_reasoning=learnt)
+
+    async def _known_of(self, model: Model) -> tuple[Quirks, Habit]:
         key = model.profile.name, model.profile.model
         if key not in self._known:
             quirks = quirks_of(model.profile.model, self._config)
-            self._known[key] = quirks, Habit(quirks.starts_in_reasoning)
+            if (starts := quirks.starts_in_reasoning) is None:
+                starts = await self._discovery.starts_in_reasoning(model.profile)
+            self._known.setdefault(key, (quirks, Habit(starts, kept=starts)))
         return self._known[key]
 
 
