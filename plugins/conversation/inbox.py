@@ -10,9 +10,11 @@ from pydantic import PositiveFloat, PositiveInt
 
 from hubbub.kernel import Agent, Instance, Manifest, Settings, hookimpl
 from hubbub.plugins.conversation.common import DAY, Eraser, all_keys
+from hubbub.plugins.conversation.common.api_calls import admitted
 from hubbub.schemas import (
     ABSENT,
     OPERATOR,
+    ApiCall,
     Audience,
     Batch,
     Bus,
@@ -81,22 +83,30 @@ class StoredInbox:
             adapter = subject.split(".")[1]
             if agents := [agent.id for agent in self.agents if {adapter, self.instance.id} <= {*agent.plugins}]:
                 message = _message(adapter, event, self.clock.now())
-                agents = [agent for agent in agents if event.for_agent in ("", agent)]
-                if event.bot_id not in ("", event.sender.id) or not await self.author(message.chat, message.id):
-                    batches.append(self._admission(message, agents))
+                if not (agents := [agent for agent in agents if event.for_agent in ("", agent)]):
+                    self.bus.emit(
+                        *dead_letter(subject, encode(event), "`for_agent` is no agent that lists the adapter")
+                    )
+                elif event.bot_id not in ("", event.sender.id) or not await self.author(message.chat, message.id):
+                    batches.append(self._admission(message, event.api_call if event.private else None, agents))
             else:
                 self.instance.log.warning("dropped a message: no agent lists its adapter", extra={"adapter": adapter})
                 self.bus.emit(*dead_letter(subject, encode(event), f"no agent lists an adapter with the id {adapter}"))
         if batches:
             await self.store.commit_each(batches)
 
-    def _admission(self, message: Message, agents: list[str]) -> Batch:
+    def _admission(self, message: Message, call: ApiCall | None, agents: list[str]) -> Batch:
         batch = Batch()
         batch.expect(SEEN, key := (*_identity(message.chat, message.id), message.sender.id), ABSENT)
         batch.put(SEEN, key, True, expires=self._forget_at())
         if message.kind == "message" and message.user in self._owners:
             batch.put(OWNERS, _identity(message.chat, message.user), True, provenance=message.provenance)
-        if excess := self._excess(message):
+        excess = self._excess(message)
+        try:
+            asking = _asking(message, admitted(call, self.config.max_text_bytes)) if call else message
+        except ValueError as error:
+            excess = str(error)
+        if excess:
             self.instance.log.warning("refused a message", extra={"chat": message.chat.id, "reason": excess})
             self._record(batch, replace(message, segments=()), message.provenance)
             for agent in agents:
@@ -104,7 +114,7 @@ class StoredInbox:
         else:
             self._record(batch, message, message.provenance)
             for agent in agents:
-                self._queue_for(batch, agent, message)
+                self._queue_for(batch, agent, asking)
         return batch
 
     def _excess(self, message: Message) -> str:
@@ -112,7 +122,6 @@ class StoredInbox:
         return f"the text has {size:,} bytes, and the inbox's max_text_bytes is {limit:,}" if size > limit else ""
 
     def _record(self, batch: Batch, message: Message, provenance: Provenance) -> None:
-        message = replace(message, api_call=None) if message.api_call else message
         batch.append(SAID, message.chat.key, message, provenance=provenance, expires=self._expiry(message))
 
     def _expiry(self, message: Message) -> float | None:
@@ -158,6 +167,7 @@ class StoredInbox:
     def redact(self, batch: Batch, message: Message) -> None:
         key, position = message.chat.key, message.position
         if message.segments:
+            message = replace(message, api_call=None, output_schema=None)
             batch.rewrite(SAID, key, position, message, provenance=message.provenance, expires=self._expiry(message))
         else:
             batch.remove(SAID, key, position)
@@ -276,7 +286,6 @@ def _identity(chat: Chat, message_id: str) -> Key:
 
 def _message(adapter: str, event: Inbound, now: float) -> Message:
     """The adapter comes from the subject, and nothing on the wire can claim to be an agent or a task."""
-    call = event.api_call if event.private else None
     return Message(
         id=event.message_id,
         chat=Chat(adapter=adapter, id=event.chat_id, thread=event.thread, private=event.private),
@@ -289,10 +298,11 @@ def _message(adapter: str, event: Inbound, now: float) -> Message:
         received=now,
         standalone=event.standalone,
         for_agent=event.for_agent,
-        api_call=call,
-        output_schema=call.output_schema if call else None,
-        outage_seconds=call.outage_seconds if call else None,
     )
+
+
+def _asking(message: Message, call: ApiCall) -> Message:
+    return replace(message, api_call=call, output_schema=call.output_schema, outage_seconds=call.outage_seconds)
 
 
 @asynccontextmanager

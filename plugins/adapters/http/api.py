@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import cache, partial
 from urllib.parse import quote
 
 from starlette.applications import Starlette
@@ -78,8 +78,9 @@ class Api:
             return partial(self._serve, handler)
 
         async def describe(_: Request) -> Response:
-            return as_json(document(OPERATIONS))
+            return as_json(described())
 
+        described = cache(partial(document, OPERATIONS))  # anyone may ask for it
         routes = [Route(o.path, partial(endpoint, getattr(self, o.name)), methods=[o.method]) for o in OPERATIONS]
         handlers = {HTTPException: _no_route, Exception: _crashed}
         return Starlette(routes=[*routes, Route("/openapi.json", describe)], exception_handlers=handlers)

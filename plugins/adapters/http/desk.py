@@ -9,11 +9,14 @@ from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Everywhere, Instance
 from hubbub.plugins.adapters.common import Link
+from hubbub.plugins.adapters.http.wire import Refusal
 from hubbub.schemas import (
     ApiCall,
     Attachments,
     Audio,
     Bus,
+    BusRejected,
+    BusUnavailable,
     Capabilities,
     Chat,
     Clock,
@@ -89,7 +92,7 @@ class Desk:
         return replace(named, hash=await self.link.attachments.store(upload.data, user))
 
     async def submit(self, lane: Lane, message_id: str, segments: Sequence[Segment], call: ApiCall) -> None:
-        """Returns once it is durable."""
+        """Returns once it is durable. Raises `Refusal`."""
         event = Inbound(
             chat_id=lane.chat.id,
             thread=lane.chat.thread,
@@ -101,8 +104,13 @@ class Desk:
             for_agent=lane.agent,
             api_call=call,
         )
-        await self.link.receive(event)
-        await self.link.flush()
+        try:
+            await self.bus.publish(f"adapter.{self.instance.id}.in", [event])  # the link would only log a rejection
+        except BusRejected as error:
+            raise Refusal(413, "too_large", f"The message was refused: {error}.") from None
+        except BusUnavailable:
+            await self.link.receive(event)
+            await self.link.flush()
 
     async def follow(self, lane: Lane, message_id: str) -> Fate | None:
         """Wait until the lane rests, and all that it said is delivered. None: its turn waits for a person."""

@@ -29,5 +29,7 @@ def finish_reason(fate: Fate | None, outcome: Outcome | None) -> FinishReason:
     if (outcome and outcome.status == "FAILED") or (fate and fate.status == "failed"):
         if "max_text_bytes" in reason:
             raise Refusal(413, "too_large", f"The message was refused: {reason}.", "messages")
+        if "output_schema" in reason:
+            raise Refusal(400, "invalid_value", f"The message was refused: {reason}.", "response_format")
         raise Refusal(500, reason, f"The agent gave no answer ({reason}). Its log has the cause.", headers=NO_RETRY)
     return "length" if reason == "length" else "stop"

@@ -90,7 +90,7 @@ class Messages:
     mailbox: Mailbox
 
     async def post(self, user: str, agent: Agent, message: NewMessage) -> Posted:
-        """Raises `AttachmentError`."""
+        """Raises `AttachmentError` and `Refusal`."""
         chat, name = self.desk.chat(user, message.conversation), message.id or new_id()
         lane, message_id = Lane(agent.id, chat, user), f"{agent.id}\n{chat.thread}\n{name}" if message.id else name
         media = [await self.desk.segment(_upload(file), user) for file in message.files]

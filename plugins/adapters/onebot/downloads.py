@@ -16,6 +16,7 @@ from hubbub.schemas import AttachmentError
 QQ_DOMAINS = ("qq.com", "qq.com.cn", "qpic.cn", "gtimg.cn")
 TIMEOUT_SECONDS = 20
 
+_PORTS = {"http": 80, "https": 443}
 _GLOBAL_UNICAST = ip_network("2000::/3")
 _ELSEWHERE = "its address is not one of QQ's on the public internet. The operator can list it in `media_hosts`"
 
@@ -27,9 +28,9 @@ async def download_media(address: str, max_bytes: int, trusted: Sequence[str], *
         host = url.host.rstrip(".")
     except (httpx2.InvalidURL, ValueError):
         raise AttachmentError("its address is broken") from None
-    if url.scheme not in ("http", "https") or url.userinfo:
+    if url.scheme not in _PORTS or url.userinfo:
         raise AttachmentError("its address is not a web address")
-    if _is_under(host, trusted) or f"{host}:{url.port}" in trusted:
+    if _is_under(host, trusted) or f"{host}:{url.port or _PORTS[url.scheme]}" in trusted:
         transport = httpx2.AsyncHTTPTransport(verify=_tls())
     elif _is_under(host, QQ_DOMAINS) or (by_number and is_public(host)):
         transport = _Pinned(verify=_tls())

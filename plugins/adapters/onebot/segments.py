@@ -124,8 +124,8 @@ def _write_sticker(sticker: Sticker, contents: Mapping[str, bytes]) -> tuple[str
 def _source(media: Media, contents: Mapping[str, bytes]) -> str:
     if media.hash:
         return f"base64://{b64encode(contents[media.hash]).decode()}"
-    if media.url and not media.url.startswith(("http://", "https://")):
-        raise ValueError(f"the {media.kind}'s url is no web address")  # the OneBot program would read its own disk
     if not (source := media.url or media.ref):
         raise ValueError(f"the {media.kind} has neither a url nor a ref")
+    if not source.startswith(("http://", "https://")) and (media.url or {*source} & {*"/\\:"}):
+        raise ValueError(f"the {media.kind}'s source is no web address")  # the OneBot program would read its own disk
     return source

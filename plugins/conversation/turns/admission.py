@@ -7,15 +7,15 @@ from msgspec.structs import replace
 from hubbub.plugins.conversation.turns.commands import command_in, run_command
 from hubbub.plugins.conversation.turns.desk import Desk
 from hubbub.plugins.conversation.turns.records import OPEN, WAITS, open_key
-from hubbub.schemas import MESSAGE, OPERATOR, Batch, Denied, Exchange, Fate, Message
+from hubbub.schemas import MESSAGE, OPERATOR, ApiCall, Batch, Denied, Exchange, Fate, Message, Text
 
 
 async def screened(desk: Desk, message: Message) -> Message | None:
     """The message as the middleware leaves it. None if it was refused, and settled."""
-    needs, batch = desk.needs, Batch()
-    message = await _history_adopted(desk, message)
+    needs, batch, call = desk.needs, Batch(), message.api_call
     try:
         segments = tuple((await needs.extensions.through(MESSAGE, message, _as_it_is)).segments)
+        instructions = await _as_the_agents(desk, message, call.instructions) if call else ""
     except Denied as denial:
         needs.inbox.redact(batch, replace(message, segments=()))
         await desk.pass_over([message], Fate(status="silent", reason=f"denied: {denial}"), batch)
@@ -24,6 +24,10 @@ async def screened(desk: Desk, message: Message) -> Message | None:
         needs.instance.log.exception("message middleware failed")
         await desk.pass_over([message], Fate(status="failed", reason="error"))
         return None
+    if call:
+        if call.history:
+            await _adopt_history(desk, message, call)
+        message = replace(message, api_call=replace(call, history=(), instructions=instructions))
     if segments != message.segments:
         message = replace(message, segments=segments)
         if message.origin == "message":
@@ -32,21 +36,31 @@ async def screened(desk: Desk, message: Message) -> Message | None:
     return message
 
 
-async def _history_adopted(desk: Desk, message: Message) -> Message:
-    """What a client says was said before passes the middleware too, and is left out if that refuses it or fails."""
-    needs, call = desk.needs, message.api_call
-    if not call or not call.history:
-        return message
-    exchanges = []
+async def _adopt_history(desk: Desk, message: Message, call: ApiCall) -> None:
+    """Both sides of each exchange pass the middleware, and it is left out if that refuses either or fails."""
+    needs, exchanges = desk.needs, []
     for number, past in enumerate(call.history):
-        said = replace(message, id=f"{message.id}/{number}", segments=past.said, api_call=None, position=0)
+        said = Message(
+            id=f"{message.id}/{number}",
+            chat=message.chat,
+            sender=message.sender,
+            segments=past.said,
+            bot_id=message.bot_id,
+            time=message.time,
+            received=message.received,
+        )
         with suppress(Exception):
-            said = await needs.extensions.through(MESSAGE, said, _as_it_is)
-            exchanges.append(Exchange(messages=(said,), reply=past.reply))
+            said = replace(said, segments=(await needs.extensions.through(MESSAGE, said, _as_it_is)).segments)
+            exchanges.append(Exchange(messages=(said,), reply=await _as_the_agents(desk, said, past.reply)))
     await needs.history.adopt(batch := Batch(), message, exchanges)
-    needs.inbox.amend(batch, desk.lane.agent, message := replace(message, api_call=replace(call, history=())))
+    needs.inbox.amend(batch, desk.lane.agent, replace(message, api_call=replace(call, history=())))
     await desk.commit(batch, durable=False)
-    return message
+
+
+async def _as_the_agents(desk: Desk, beside: Message, text: str) -> str:
+    """Words that a client gives as the agent's replies or instructions, as the middleware leaves them."""
+    words = replace(beside, id=f"{beside.id}/agent", segments=(Text(text),), agent=desk.lane.agent, api_call=None)
+    return text and (await desk.needs.extensions.through(MESSAGE, replace(words, position=0), _as_it_is)).text
 
 
 async def settled_at_once(desk: Desk, message: Message, waiting: int) -> bool:

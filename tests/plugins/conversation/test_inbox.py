@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from hubbub.contrib.testing import open_bot, plugin
 from hubbub.kernel import middleware
-from hubbub.schemas import MESSAGE, Bus, BusUnavailable, Denied, Inbound, Sender, Store, Text
+from hubbub.schemas import MESSAGE, ApiCall, Bus, BusUnavailable, Denied, Inbound, Past, Refusals, Sender, Store, Text
 
 
 async def test_p9_a_redelivered_message_gets_one_turn_even_after_a_restart(mock_clock):
@@ -119,3 +119,26 @@ async def test_what_middleware_masks_or_denies_is_not_context_either(mock_clock)
         await bot.ask("bot, hi", group="g")
         seen = prompt_text(bot.model.requests[0])
         assert ("pin ***" in seen, "4471" in seen, "abuse" in seen) == (True, False, False)
+
+
+async def test_an_api_calls_history_is_bounded_whatever_the_adapter(mock_clock):
+    heard = []
+
+    @middleware(MESSAGE, "observe")
+    async def note(message, call_next):
+        heard.append(message.text)
+        return await call_next(message)
+
+    history = [Past(said=(Text(text),)) for text in (*map(str, range(500)), "longer than the limit")]
+    config = AT_ONCE + "[plugins.inbox]\nmax_text_bytes = 10"
+    async with open_bot(config, plugins={"note": plugin(middleware=[note])}) as bot:
+        await bot.say("hi", api_call=ApiCall(history=tuple(history)))
+    assert heard == ["hi", *map(str, range(401, 500))]
+
+
+async def test_a_message_for_an_agent_that_is_not_there_is_a_dead_letter(mock_clock):
+    async with open_bot(AT_ONCE) as bot:
+        await bot.say("hi", for_agent="nobody")
+        await bot.advance(5)
+        [refusal] = await (await bot.app.get(Refusals)).recent()
+    assert "for_agent" in refusal.reason

@@ -9,12 +9,15 @@ import pydantic
 import pytest
 import trio
 from http_rig import assistant, open_site, user
+from msgspec.structs import replace
 from nats_server import NatsServer
 
 from hubbub.contrib.testing import call, plugin
 from hubbub.contrib.testing.adapters import eventually
 from hubbub.kernel import middleware, tool
 from hubbub.plugins.adapters.http import answering
+from hubbub.plugins.adapters.http.mailbox import Letter
+from hubbub.plugins.adapters.http.transcript import Transcript
 from hubbub.schemas import (
     MESSAGE,
     TURN,
@@ -27,6 +30,7 @@ from hubbub.schemas import (
     ModelUnavailable,
     Outcome,
     RequestTooLong,
+    Text,
     Turn,
     TurnArchive,
 )
@@ -133,8 +137,19 @@ async def test_history_does_not_get_past_a_guard_on_messages(tmp_path):
 
     async with open_site(tmp_path, plugins={"guard": plugin(middleware=[refuse])}) as site:
         assert (await site.complete("a secret")).choices[0].finish_reason == "content_filter"
-        await site.ask("a secret", assistant("no"), "hello")
-    assert site.heard == [("user", "hello")]
+        await site.ask("a secret", assistant("no"), "well?", assistant("a secret"), "hello")
+        done = await site.complete({"role": "system", "content": "a secret"}, "hi")
+    assert (site.heard, done.choices[0].finish_reason) == ([("user", "hello")], "content_filter")
+
+
+async def test_what_middleware_takes_out_reaches_the_model_in_no_role(tmp_path):
+    @middleware(MESSAGE, "transform")
+    async def mask(message, call_next):
+        return await call_next(replace(message, segments=(Text(message.text.replace("hush-hush", "MASKED")),)))
+
+    async with open_site(tmp_path, plugins={"mask": plugin(middleware=[mask])}) as site:
+        await site.ask({"role": "system", "content": "hush-hush"}, "hush-hush", assistant("hush-hush"), "hush-hush")
+    assert [message.content.count("MASKED") for message in site.model.requests[-1].messages] == [1] * 4
 
 
 async def test_many_requests_at_once_each_get_their_own_answer_past_the_limits_for_chats(tmp_path):
@@ -302,6 +317,8 @@ async def test_an_image_comes_as_a_data_url_and_is_at_least_named(tmp_path, stor
 
 
 async def test_bad_requests_get_openais_errors_and_reach_no_agent(tmp_path):
+    levels = {str(n): {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 4} for n in range(8)}
+    swelling = {"type": "json_schema", "json_schema": {"name": "s", "schema": {"$ref": "#/$defs/0", "$defs": levels}}}
     cases = [
         (openai.AuthenticationError, "Bearer", ["hi"], {"token": "wrong"}),
         (openai.NotFoundError, "helper, other", ["hi"], {"model": "gpt-4o"}),
@@ -313,6 +330,8 @@ async def test_bad_requests_get_openais_errors_and_reach_no_agent(tmp_path):
         (openai.BadRequestError, "downloads nothing", [image("https://example.invalid/a.png")], {}),
         (openai.BadRequestError, "base64", [image("data:image/png;base64,!")], {}),
         (openai.APIStatusError, "max_text_bytes", ["x" * 2000], {}),
+        (openai.APIStatusError, "max_text_bytes", [{"role": "system", "content": "x" * 2000}, "hi"], {}),
+        (openai.BadRequestError, "written out", ["hi"], {"response_format": swelling}),
         (openai.APIStatusError, "max_body_bytes", ["x" * 9000], {}),
     ]
     async with open_site(tmp_path, "max_body_bytes = 8000", "[plugins.inbox]\nmax_text_bytes = 1000") as site:
@@ -363,3 +382,35 @@ async def test_closing_a_stream_stops_its_turn_and_a_stop_of_the_server_does_not
     async with open_site(tmp_path) as site:
         replies = await site.poll(conversation=cut.response.headers["x-conversation"], wait=20)
     assert [reply["text"] for reply in replies] == ["echo: two"]
+
+
+async def test_a_request_that_nats_cannot_carry_is_refused_at_once(tmp_path):
+    with NatsServer(tmp_path / "nats", "max_payload: 64KB") as server:
+        async with open_site(tmp_path, tables=f'[bus]\nurl = "{server.url}"') as site:
+            for ask in (site.ask, site.stream):
+                with pytest.raises(openai.APIStatusError, match="max_payload"):
+                    await ask("x" * 70_000)
+            assert (await site.web.post("messages", json={"text": "x" * 70_000, "wait": False})).status_code == 413
+            assert await site.ask("hi") == "echo: hi"
+
+
+async def test_the_first_answer_after_a_restart_is_streamed(tmp_path):
+    async with open_site(tmp_path) as site:
+        await site.stream("hi")
+    async with open_site(tmp_path) as site:
+        site.model.script(["One", 600])
+        async with await site.complete("count", stream=True) as stream:
+            assert pieces([await anext(stream), await anext(stream)]) == ["One"]
+
+
+async def test_a_clients_regex_is_never_run(tmp_path):
+    schema = {"type": "object", "properties": {"pattern": {"type": "string", "pattern": "^(a+)+$"}}}
+    form = {"type": "json_schema", "json_schema": {"name": "s", "schema": schema}}
+    async with open_site(tmp_path) as site:
+        site.model.otherwise = '{"pattern": "aaaa!"}'
+        assert json.loads(await site.ask("go", response_format=form)) == {"pattern": "aaaa!"}
+
+
+def test_a_files_name_stays_the_label_of_its_link():
+    (transcript := Transcript()).add(Letter(id="1", segments=(Image(name="a](b)\n[c"),)), ["/file"])
+    assert transcript.text == r"[a\](b) \[c](/file)"

@@ -68,6 +68,7 @@ async def test_what_cannot_be_sent_is_rejected_without_a_call(tmp_path):
             "nothing": await rig.send(Quote("1"), ""),
             "neither a url nor a ref": await rig.send(Image(name="a")),
             "no web address": await rig.send(Image(url="file:///a.png")),
+            "source is no web address": await rig.send(Sticker(ref="/home/a.png")),
             "cannot edit": await rig.send("hi", operation="edit", target_id="1"),
             "not a QQ message id": await rig.send(operation="delete", target_id="minted:1"),
         }
