@@ -88,7 +88,7 @@ class FakeDiscord(Hosted, Platform):
         self.members = {ANN: {"nick": "Annie", "roles": [MODERATORS]}}
         self.messages, self.sessions, self.stored = {}, {}, {}
         self.calls, self.frames, self.pings, self.reactions, self.acknowledged = [], [], [], [], []
-        self.limited, self.signature = 0, "first"
+        self.limited, self.signature, self.typing = 0, "first", []
         self._ids, self._windows, self._presses = itertools.count(5000), {}, {}
 
     # The people's side
@@ -163,7 +163,7 @@ class FakeDiscord(Hosted, Platform):
         if "guild_id" in self.channels[channel]:
             message |= {"guild_id": SERVER, "member": self.members.get(sender, {"roles": []})}
         self.messages[message["id"]] = message = message | fields
-        self.dispatch("MESSAGE_CREATE", message)
+        self.dispatch("MESSAGE_CREATE", message | {"channel_type": self.channels[channel]["type"]})
         return message
 
     def _store(self, name, data, media_type):
@@ -355,7 +355,7 @@ class FakeDiscord(Hosted, Platform):
         return self.channels[self.direct(body["recipient_id"])]
 
     def _on_typing(self, channel, **_):
-        return None
+        self.typing.append(channel)
 
     def _on_create(self, channel, body, files):
         if body.get("enforce_nonce") and (same := [m for m in self.sent if m["nonce"] == body["nonce"]]):

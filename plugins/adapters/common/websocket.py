@@ -1,13 +1,14 @@
 """A WebSocket client whose failures are all one kind, with a text that never quotes the address."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
+import httpx2
 import trio
 from trio_websocket import ConnectionClosed, ConnectionRejected, HandshakeError, WebSocketConnection, wrap_client_stream
 
+from hubbub.plugins.adapters.common.dialling import dial
 from hubbub.plugins.adapters.common.reconnect import Disconnected
 from hubbub.schemas import encode
 
@@ -60,46 +61,29 @@ class Socket:
 @asynccontextmanager
 async def open_socket(url: str, timeout: float) -> AsyncIterator[Socket]:
     """Leaving cuts the connection. It sends no close frame, which to Discord would end the session."""
-    deadline = trio.current_time() + timeout
-    stream, host, resource = await _dial(url, deadline)
-    try:
-        async with trio.open_nursery() as nursery:
-            try:
-                with trio.fail_at(deadline):
-                    connection = await wrap_client_stream(
-                        nursery,
-                        stream,
-                        host,
-                        resource,
-                        message_queue_size=MAX_QUEUED_FRAMES,
-                        max_message_size=MAX_FRAME_BYTES,
-                    )
-            except ConnectionRejected as error:
-                raise Disconnected(f"{host} answered HTTP {error.status_code} to the WebSocket handshake") from None
-            except (HandshakeError, ConnectionClosed, trio.TooSlowError):
-                raise Disconnected(f"{host} did not complete the WebSocket handshake. Check the network") from None
-            yield Socket(connection, timeout)
-            nursery.cancel_scope.cancel()
-    finally:
-        await trio.aclose_forcefully(stream)
+    address, deadline = _address(url), trio.current_time() + timeout
+    host = address.netloc.decode()
+    async with dial(address, deadline) as stream, trio.open_nursery() as nursery:
+        try:
+            with trio.fail_at(deadline):
+                connection = await wrap_client_stream(
+                    nursery,
+                    stream,  # type: ignore[arg-type]  # any stream serves, as TLS within TLS must
+                    host,
+                    address.raw_path.decode(),
+                    message_queue_size=MAX_QUEUED_FRAMES,
+                    max_message_size=MAX_FRAME_BYTES,
+                )
+        except ConnectionRejected as error:
+            raise Disconnected(f"{host} answered HTTP {error.status_code} to the WebSocket handshake") from None
+        except (HandshakeError, ConnectionClosed, trio.TooSlowError):
+            raise Disconnected(f"{host} did not complete the WebSocket handshake. Check the network") from None
+        yield Socket(connection, timeout)
+        nursery.cancel_scope.cancel()
 
 
-async def _dial(url: str, deadline: float) -> tuple[trio.SocketStream | trio.SSLStream[trio.SocketStream], str, str]:
-    """The stream, the `Host` header and the resource to ask for."""
-    stream: trio.SocketStream | trio.SSLStream[trio.SocketStream]
-    try:
-        parts = urlsplit(url)
-        if parts.scheme not in ("ws", "wss") or not (host := parts.hostname):
-            raise ValueError
-        with trio.fail_at(deadline):
-            if parts.scheme == "ws":
-                stream = await trio.open_tcp_stream(host, parts.port or 80)
-            else:
-                stream = await trio.open_ssl_over_tcp_stream(host, parts.port or 443, https_compatible=True)
-                await stream.do_handshake()
-    except (OSError, trio.BrokenResourceError, trio.TooSlowError) as error:
-        cause = str(error.__cause__ if isinstance(error, trio.BrokenResourceError) else error) or "no answer in time"
-        raise Disconnected(f"cannot reach {host}: {cause}. Check the network") from None
-    except ValueError:
-        raise Disconnected("the platform gave no usable WebSocket address") from None
-    return stream, parts.netloc.rpartition("@")[2], (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
+def _address(url: str) -> httpx2.URL:
+    with suppress(httpx2.InvalidURL, ValueError):
+        if (address := httpx2.URL(url)).scheme in ("ws", "wss") and address.host and (address.port or 0) < 2**16:
+            return address
+    raise Disconnected("the platform gave no usable WebSocket address")

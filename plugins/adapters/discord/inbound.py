@@ -24,6 +24,7 @@ THREADS = 10, 11, 12
 COMPONENT = 3
 PRESS_SECONDS = 3  # Discord waits no longer
 REMEMBERED = 10_000
+LOOKUPS = 3  # of one channel. Each that fails holds up all later events
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Receiver:
 
     def __post_init__(self) -> None:
         self._parents: Recent[str, str] = Recent(REMEMBERED)  # by channel. Empty if it is no thread
+        self._failures: Recent[str, int] = Recent(100)  # by channel
         self._roles: Recent[str, dict[str, Role]] = Recent(100)  # by server
         self._heard: Recent[str, Inbound] = Recent(REMEMBERED)  # a deletion does not say whose message it was
 
@@ -58,6 +60,8 @@ class Receiver:
     async def _message(self, message: Message, bot_id: str, *, edit: bool) -> None:
         if message.type not in SPOKEN or message.author.id == bot_id:
             return
+        if message.channel_type not in (None, *THREADS):
+            self._parents.put(message.channel_id, "")
         sender = sender_of(message.author, message.member, webhook=bool(message.webhook_id))
         if not (blank := await self._blank(message.guild_id, message.channel_id, sender, bot_id)):
             return
@@ -110,10 +114,14 @@ class Receiver:
         try:
             return self._note(await self.api.get(Channel, "GET /channels/{}", channel))
         except CallFailed as failed:
-            if failed.receipt.status == "retry":
+            details = {"channel": channel, "error": failed}
+            if failed.receipt.status == "rejected":
+                self.log.warning("skipped a message whose channel is gone", extra=details)
+                return None
+            if self._failures.put(channel, (self._failures.get(channel) or 0) + 1) < LOOKUPS:
                 raise Disconnected(f"cannot look up a channel: {failed}", failed.receipt.retry_after) from None
-            self.log.warning("skipped a message whose channel is gone", extra={"channel": channel, "error": failed})
-            return None
+            self.log.warning("could not look up what may be a thread, and took it as a chat of its own", extra=details)
+            return ""
 
     def _note(self, channel: Channel) -> str:
         """The parent of any other channel is a category."""

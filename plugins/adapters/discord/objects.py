@@ -111,6 +111,7 @@ class Message(Content, kw_only=True):
     channel_id: Snowflake
     author: User
     type: int = 0
+    channel_type: int | None = None
     guild_id: Snowflake | None = None
     member: Member | None = None
     webhook_id: str | None = None

@@ -13,6 +13,7 @@ WEB_ADDRESS = re.compile(r"(https?://[!#-'*-;=?-_a-{}~]*(?:\([!#-'*-;=?-_a-{}~]*
 
 _MARKS = {"strong": "*", "em": "_", "s": "~"}
 _DEEPEST = 40
+_LONGEST_LINK = 2900  # in bytes. A link cannot be cut, and must fit a section
 
 
 def escaped(text: str) -> str:
@@ -25,7 +26,8 @@ def mrkdwn(source: str) -> str:
     if not tokens or any(each.level >= _DEEPEST - 1 for token in tokens for each in (token, *(token.children or ()))):
         return escaped(source)  # the parser leaves out what lies deeper
     before, after = source[: len(source) - len(source.lstrip())], source[len(source.rstrip()) :]
-    return before + _blocks(Node(tokens).children, re.split(r"\r\n?|\n", source)) + after
+    written = _blocks(Node(tokens).children, re.split(r"\r\n?|\n", source))
+    return before + written + after if written.strip() else escaped(source)  # Slack refuses an empty message
 
 
 @cache
@@ -91,7 +93,7 @@ def _span(node: Node, marks: str) -> Iterator[str]:
         yield _marked(node, marks)
     else:
         for index, piece in enumerate(WEB_ADDRESS.split(node.content)):
-            yield f"<{escaped(piece)}>" if index % 2 else escaped(piece)
+            yield _link(piece, "") if index % 2 else escaped(piece)
 
 
 def _marked(node: Node, marks: str) -> str:
@@ -117,7 +119,8 @@ def _words(node: Node) -> str:
 
 def _link(url: str, label: str) -> str:
     """`[x](!channel)` must not become `<!channel|x>`."""
-    if re.match("https?://|mailto:", url):
-        target = escaped(url).replace("|", "%7C")
-        return f"<{target}>" if label.strip() in ("", url) else f"<{target}|{escaped(label)}>"
+    target = escaped(url).replace("|", "%7C")
+    link = f"<{target}>" if label.strip() in ("", url) else f"<{target}|{escaped(label)}>"
+    if re.match("https?://|mailto:", url) and len(link.encode()) <= _LONGEST_LINK:
+        return link
     return escaped(f"{label} ({url})" if label and url else label or url)

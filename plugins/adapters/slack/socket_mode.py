@@ -17,7 +17,12 @@ from hubbub.plugins.adapters.slack.objects import Account, Envelope
 
 MAX_UNACKNOWLEDGED = 1000
 OVERLAP_SECONDS = 20  # Slack warns about ten seconds before it hangs up
-DISABLED_SECONDS = 60
+REFUSED_SECONDS = 60
+
+_REFUSALS = {
+    "link_disabled": "Socket Mode is off. Turn it on in the app's settings",
+    "too_many_websockets": "the app has too many connections. Stop the other programs that use its `app_token`",
+}
 
 
 @dataclass
@@ -69,8 +74,8 @@ class SocketMode:
                 if envelope.type == "hello":
                     self.log.info("connected", extra={"account": account.user, "workspace": account.team})
                     self.link.report(connected=True, detail=f"{account.user} ({account.user_id}) in {account.team}")
-                elif envelope.type == "disconnect" and envelope.reason == "link_disabled":
-                    raise Disconnected("Socket Mode is off. Turn it on in the app's settings", DISABLED_SECONDS)
+                elif envelope.type == "disconnect" and envelope.reason in _REFUSALS:
+                    raise Disconnected(_REFUSALS[envelope.reason], REFUSED_SECONDS)
                 elif envelope.type == "disconnect":
                     life.over.set()
                 elif envelope.envelope_id:

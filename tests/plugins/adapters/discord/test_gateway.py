@@ -160,3 +160,13 @@ async def test_a_wrong_setting_is_named(tmp_path, table, words):
         async with App(path, env={}).running():
             pass
     assert "abcdefgh" not in str(raised.value)
+
+
+async def test_a_channel_that_can_never_be_looked_up_stalls_nothing(rig, discord, caplog):
+    discord.faults["channel"] = [Response(status_code=500)] * 100
+    async with rig.running():
+        await discord.say("in a thread", channel=THREAD)
+        await discord.say("after it")
+        await rig.heard("after it")
+    assert {(event.chat_id, event.thread) for event in rig.events} == {(THREAD, ""), ("900", "")}
+    assert "as a chat of its own" in caplog.text

@@ -198,3 +198,11 @@ async def test_errors_become_receipts_with_their_remedy(rig, discord):
     assert [receipt.status for receipt in receipts] == ["rejected"] * 3 + ["retry"]
     for receipt, words in zip(receipts, ["Give the bot's role", "Unknown Channel", "no id", "`token`"], strict=True):
         assert words in receipt.reason
+
+
+async def test_typing_shows_in_its_thread_and_never_holds_up_a_message(rig, discord):
+    discord.limit = 1, 60
+    async with rig.running():
+        receipts = [await rig.send(operation="typing", thread=THREAD) for _ in range(2)]
+        receipts.append(await rig.send("done", thread=THREAD))
+    assert ([receipt.status for receipt in receipts], discord.typing) == (["sent", "retry", "sent"], [THREAD])

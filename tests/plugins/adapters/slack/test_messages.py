@@ -201,3 +201,20 @@ async def test_a_reaction_goes_by_its_name(rig, slack):
         target = (await rig.deliver("a")).message_id
         receipts = [await rig.send(operation="react", target_id=target, reaction=r) for r in ("❤️", ":heart:", "🦩")]
     assert ([r.status for r in receipts], slack.reactions) == (["sent", "sent", "rejected"], [(target, "heart")])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (f"https://a.example/?{'a=1&' * 600}end", "a=1&end"),
+        (f"[chart](https://a.example/{'图' * 400}end)", "%BEend"),
+        (f"[{'图' * 1400}](https://a.example)", "图 (https://a.example)"),
+        ("#", "#"),
+        (">", ">"),
+    ],
+    ids=["escapes", "address", "label", "heading", "quote"],
+)
+async def test_a_link_that_outgrows_a_section_and_marks_with_no_words_come_as_text(rig, slack, text, words):
+    async with rig.running():
+        await rig.deliver(text, final=True)
+    assert words in (await slack.shown())[0]

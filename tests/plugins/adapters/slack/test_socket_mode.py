@@ -60,10 +60,13 @@ async def test_a_refused_token_is_named(rig, slack, caplog, token):
     assert not [secret for secret in (BOT_TOKEN, APP_TOKEN) if secret in caplog.text + repr(rig.statuses)]
 
 
-async def test_it_says_when_socket_mode_is_turned_off(rig, slack):
+@pytest.mark.parametrize(
+    ("reason", "remedy"), [("link_disabled", "Turn it on"), ("too_many_websockets", "`app_token`")]
+)
+async def test_a_dismissal_is_shown_with_its_remedy(rig, slack, reason, remedy):
     async with rig.running():
-        slack.peers[0].post({"type": "disconnect", "reason": "link_disabled"})
-        assert await trouble(rig, "Turn it on")
+        slack.peers[0].post({"type": "disconnect", "reason": reason})
+        assert await trouble(rig, remedy)
 
 
 async def test_malformed_envelopes_are_skipped_and_acknowledged(rig, slack):
