@@ -7,6 +7,7 @@ from typing import Self
 import httpx2
 from msgspec.structs import replace
 
+from hubbub.plugins.adapters.common.web import failure
 from hubbub.schemas import Audio, File, Image, Media, Receipt, Video
 
 _KINDS: dict[str, type[Media]] = {"image": Image, "audio": Audio, "video": Video}
@@ -24,6 +25,11 @@ class CallFailed(Exception):
         if self.receipt.status == "unknown":
             self.receipt = replace(self.receipt, status="retry")
         return self
+
+
+def unanswered(error: httpx2.HTTPError) -> CallFailed:
+    receipt = failure(error)
+    return CallFailed(replace(receipt, reason=f"{receipt.reason.rstrip(':. ')}. Check the network and HTTPS_PROXY"))
 
 
 def retry_after(response: httpx2.Response) -> float:

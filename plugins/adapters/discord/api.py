@@ -8,9 +8,8 @@ from urllib.parse import quote
 import httpx2
 import trio
 
-from hubbub.plugins.adapters.common.calls import CallFailed, retry_after
+from hubbub.plugins.adapters.common.calls import CallFailed, retry_after, unanswered
 from hubbub.plugins.adapters.common.payloads import parse
-from hubbub.plugins.adapters.common.web import failure
 from hubbub.plugins.adapters.discord.buckets import Buckets
 from hubbub.plugins.adapters.discord.config import Config
 from hubbub.plugins.adapters.discord.objects import Problem
@@ -80,7 +79,7 @@ class Api:
         try:
             return await self._client.request(method, url, headers=self._headers, **how)
         except httpx2.HTTPError as error:
-            raise CallFailed(failure(error)) from None
+            raise unanswered(error) from None
 
 
 def _receipt(status: int, problem: Problem) -> Receipt:

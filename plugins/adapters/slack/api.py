@@ -5,10 +5,9 @@ from typing import Any, TypeVar
 import httpx2
 import trio
 
-from hubbub.plugins.adapters.common.calls import CallFailed, retry_after
+from hubbub.plugins.adapters.common.calls import CallFailed, retry_after, unanswered
 from hubbub.plugins.adapters.common.payloads import convert, parse
 from hubbub.plugins.adapters.common.recent import Recent
-from hubbub.plugins.adapters.common.web import failure
 from hubbub.plugins.adapters.slack.config import Config
 from hubbub.plugins.adapters.slack.objects import Outcome
 from hubbub.schemas import Receipt, encode
@@ -44,7 +43,7 @@ class Api:
         try:
             response = await self._client.post(f"{self._config.api_url}/{method}", data=form, headers=headers)
         except httpx2.HTTPError as error:
-            raise CallFailed(failure(error)) from None
+            raise unanswered(error) from None
         if response.status_code == 429:
             self._closed.put(limit, trio.current_time() + (wait := retry_after(response)))
             raise CallFailed(Receipt(status="retry", retry_after=wait, reason="Slack's rate limit was hit"))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import httpx2
 
-from hubbub.plugins.adapters.common.calls import CallFailed, origin
-from hubbub.plugins.adapters.common.web import download, failure
+from hubbub.plugins.adapters.common.calls import CallFailed, origin, unanswered
+from hubbub.plugins.adapters.common.web import download
 from hubbub.plugins.adapters.slack.api import Api
 from hubbub.plugins.adapters.slack.config import Config
 from hubbub.plugins.adapters.slack.objects import SharedFile, Ticket
@@ -39,7 +39,7 @@ class Files:
         try:
             response = await self.client.post(ticket.upload_url, content=data)
         except httpx2.HTTPError as error:
-            raise CallFailed(failure(error)).harmless() from None
+            raise unanswered(error).harmless() from None
         if not response.is_success:
             reason, again = f"Slack answered {response.status_code} to the upload", response.status_code >= 429
             raise CallFailed(Receipt(status="retry" if again else "rejected", reason=reason))

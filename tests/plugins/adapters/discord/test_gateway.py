@@ -170,3 +170,9 @@ async def test_a_channel_that_can_never_be_looked_up_stalls_nothing(rig, discord
         await rig.heard("after it")
     assert {(event.chat_id, event.thread) for event in rig.events} == {(THREAD, ""), ("900", "")}
     assert "as a chat of its own" in caplog.text
+
+
+async def test_an_api_out_of_reach_is_shown_with_its_remedy(rig, discord):
+    discord.http = f"http://127.0.0.1:{free_port()}"
+    async with rig.running(connected=False):
+        assert await trouble(rig, "Check the network and HTTPS_PROXY")

@@ -3,6 +3,7 @@
 import pytest
 import trio
 import trio.lowlevel
+from fake_onebot import free_port
 from fake_slack import APP_TOKEN, BOT_TOKEN
 
 from hubbub.contrib.testing.adapters import eventually
@@ -95,3 +96,9 @@ async def test_a_wrong_setting_is_named(tmp_path, table, words):
         async with App(path, env={}).running():
             pass
     assert "hush" not in str(raised.value)
+
+
+async def test_an_api_out_of_reach_is_shown_with_its_remedy(rig, slack):
+    slack.http = f"http://127.0.0.1:{free_port()}"
+    async with rig.running(connected=False):
+        assert await trouble(rig, "Check the network and HTTPS_PROXY")
