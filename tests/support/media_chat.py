@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from io import BytesIO
 
 import PIL.Image
+import trio
 
 from hubbub.contrib.testing import FakeChat
 from hubbub.kernel import Instance
@@ -22,7 +23,7 @@ def picture(size=(40, 30), colour="red", kind="PNG", **options):
 class MediaChat(FakeChat):
     def __init__(self, media=KINDS, **more):
         super().__init__(Capabilities(quotes=True, mentions=True, private_chat="{id}", media=media, **more))
-        self.contents, self.fetched = {}, []
+        self.contents, self.fetched, self.delay = {}, [], 0
 
     def holding(self, kind, data, name="", **fields):
         """A segment, for whose content the adapter can be asked."""
@@ -38,6 +39,7 @@ class MediaChat(FakeChat):
     async def connected(self, bus: Bus, instance: Instance) -> AsyncIterator[FakeChat]:
         async def fetch(request):
             self.fetched.append(request.media.ref)
+            await trio.sleep(self.delay)
             if request.media.ref not in self.contents:
                 raise AttachmentError("the platform answered 404 for it")
             return self.contents[request.media.ref]

@@ -44,7 +44,8 @@ class Shaper:
         """`crowded`: other messages came after the one that the part answers."""
         media = [segment for segment in part.segments if self._goes_alone(segment)]
         words = replace(part, segments=self._showable([s for s in part.segments if not self._goes_alone(s)]))
-        pieces = self._worded(words, crowded) if words.segments or not media else []
+        says = any(s.text.strip() if isinstance(s, Text) else not isinstance(s, Quote) for s in words.segments)
+        pieces = self._worded(words, crowded) if says or not media else []
         pieces += [Piece((medium,)) for medium in media]
         return [replace(piece, number=number) for number, piece in enumerate(pieces, 1)]
 
@@ -58,12 +59,8 @@ class Shaper:
         shown: list[Segment] = []
         for segment in segments:
             if isinstance(segment, Media):
-                label = " ".join(
-                    filter(
-                        None,
-                        [f"[{segment.kind}: {segment.name}]" if segment.name else f"[{segment.kind}]", segment.url],
-                    )
-                )
+                named = f"{segment.kind}: {segment.name}" if segment.name else segment.kind
+                label = f"[{named}] {segment.url}" if segment.url else f"[{named}]"
                 shown.append(Text(f"\n{label}" if shown else label))
             elif self.capabilities.buttons or not isinstance(segment, Button):
                 shown.append(segment)

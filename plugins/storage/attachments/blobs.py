@@ -62,10 +62,18 @@ class Blobs:
 
     async def add_chunk(self, upload: Key, offset: int, data: bytes) -> None:
         if offset + len(data) > (most := min(self.config.max_bytes, self.config.max_total_bytes)):
+            await self._discard(upload)
             raise AttachmentError(f"it is larger than the limit of {most:,} bytes")
         batch = Batch()
-        batch.put(CHUNKS, _at(upload, offset), data, expires=self.expiry() + DAY)  # it outlasts its blob
+        batch.put(CHUNKS, _at(upload, offset), data, expires=self.expiry())
         await self.store.commit(batch, durable=False)
+
+    async def _discard(self, upload: Key) -> None:
+        while chunks := await self.store.scan(CHUNKS, upload, limit=8):
+            batch = Batch()
+            for chunk in chunks:
+                batch.delete(CHUNKS, chunk.key)
+            await self.store.commit(batch, durable=False)
 
     async def finish(self, upload: Key, size: int, users: Sequence[str]) -> str:
         """Give an upload its hash. The same content again takes the place of the old, and so is kept for longer."""
@@ -98,9 +106,11 @@ class Blobs:
         if offset >= (blob := stored.value).size:
             return b"", blob.size
         start = max(each for each in blob.offsets if each <= offset)
-        if not (chunk := await self.store.get(CHUNKS, _at(blob.upload, start))):
+        if chunk := await self.store.get(CHUNKS, _at(blob.upload, start)):
+            return chunk.value[offset - start : blob.size - start], blob.size
+        if await self.store.get(BLOBS, stored.key) == stored:
             raise AttachmentError(GONE)
-        return chunk.value[offset - start : blob.size - start], blob.size
+        return await self.chunk(adapter, digest, offset)  # the same content has just taken its place
 
     async def whole(self, adapter: str, digest: str) -> bytes:
         data, size = bytearray(), 1

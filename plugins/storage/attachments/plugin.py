@@ -4,6 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from weakref import WeakValueDictionary
+
+import trio
 
 from hubbub.kernel import Manifest, hookimpl
 from hubbub.plugins.storage.attachments.blobs import Blobs, Config, open_blobs
@@ -19,6 +22,7 @@ from hubbub.schemas import (
     Download,
     Erasable,
     Fetch,
+    Key,
     Media,
     Message,
     Table,
@@ -33,18 +37,25 @@ FETCH_SECONDS = 60
 FETCHED = Table("attachments", "fetched", str)  # (adapter, a digest of the segment and its chat): the content's hash
 
 
-@dataclass(frozen=True)
+@dataclass
 class Shelf(Erasable):
     blobs: Blobs
     bus: Bus
+
+    def __post_init__(self) -> None:
+        self._reading = WeakValueDictionary[Key, trio.Lock]()
 
     @property
     def max_bytes(self) -> int:
         return self.blobs.config.max_bytes
 
     async def read(self, media: Media, message: Message) -> bytes:
+        key = message.chat.adapter, sha256(encode([media, message.chat.id])).hexdigest()
+        async with self._reading.setdefault(key, trio.Lock()):  # so that several agents cause one fetch
+            return await self._read(key, media, message)
+
+    async def _read(self, key: Key, media: Media, message: Message) -> bytes:
         blobs, adapter, most = self.blobs, message.chat.adapter, self.max_bytes
-        key = adapter, sha256(encode([media, message.chat.id])).hexdigest()
         known = await blobs.store.get(FETCHED, key)
         for digest in filter(None, [media.hash, known.value if known else ""]):
             with suppress(AttachmentError):

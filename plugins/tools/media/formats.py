@@ -5,13 +5,14 @@ import re
 _MARKS = (
     (rb"\x89PNG", "png", "image/png"),
     (rb"\xff\xd8\xff", "jpg", "image/jpeg"),
-    (rb"GIF8", "gif", "image/gif"),
+    (rb"GIF8[79]a", "gif", "image/gif"),
     (rb"RIFF....WEBP", "webp", "image/webp"),
+    (rb"BM....\0\0\0\0", "bmp", "image/bmp"),
     (rb"RIFF....WAVE", "wav", "audio/wav"),
     (rb"OggS", "ogg", "audio/ogg"),
     (rb"fLaC", "flac", "audio/flac"),
-    (rb"ID3|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]", "mp3", "audio/mpeg"),
-    (rb"....ftyp(?!hei|mif|avif)", "m4a", "audio/mp4"),
+    (rb"ID3[\0-\4]|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]", "mp3", "audio/mpeg"),
+    (rb"\0...ftyp(?!hei|mif|avif)", "m4a", "audio/mp4"),
     (rb"\x1a\x45\xdf\xa3", "webm", "audio/webm"),
     (rb"#!AMR", "amr", "audio/amr"),
 )

@@ -4,10 +4,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from weakref import WeakValueDictionary
 
+import trio
 from msgspec.structs import replace
 
-from hubbub.kernel import middleware
+from hubbub.kernel import Everywhere, middleware
 from hubbub.plugins.tools.media.allowance import DAY, Allowance
 from hubbub.plugins.tools.media.settings import Config
 from hubbub.schemas import (
@@ -19,6 +21,7 @@ from hubbub.schemas import (
     Batch,
     Erasable,
     Etiquette,
+    Key,
     Media,
     Mention,
     Message,
@@ -27,9 +30,16 @@ from hubbub.schemas import (
     Text,
 )
 
-SPOKEN = "(voice message) {}"  # so that what was heard is never a command
+SPOKEN = "(voice message) "  # so that what was heard is never a command
 
 TRANSCRIPTS = Table("media", "transcripts", str, personal=True)  # (user, the sound's hash)
+
+
+class Listening:
+    """The sounds that are being transcribed. All agents use the first one's, so that only one of them pays."""
+
+    def __init__(self) -> None:
+        self.locks = WeakValueDictionary[Key, trio.Lock]()
 
 
 @dataclass(frozen=True)
@@ -37,19 +47,22 @@ class Hearing(Erasable):
     config: Config
     attachments: Attachments
     allowance: Allowance
+    listening: Everywhere[Listening]
 
     async def transcript(self, media: Media, message: Message, payer: str) -> str:
         """It is kept for a day, for other agents and for a restart."""
         if not (server := self.config.transcription):
             raise AttachmentError("I cannot listen to sound")
         store, data = self.allowance.store, await self.attachments.read(media, message)
-        if known := await store.get(TRANSCRIPTS, key := (message.user, sha256(data).hexdigest()), audience=OPERATOR):
-            return known.value
-        if not (text := await (await self.allowance.client(server, "transcripts", payer)).transcribe(data)):
-            raise AttachmentError("no speech was heard in it")
-        batch = Batch()
-        batch.put(TRANSCRIPTS, key, text, provenance=message.provenance, expires=self.allowance.clock.now() + DAY)
-        await store.commit(batch, durable=False)
+        key = message.user, sha256(data).hexdigest()
+        async with self.listening[0].locks.setdefault(key, trio.Lock()):
+            if known := await store.get(TRANSCRIPTS, key, audience=OPERATOR):
+                return known.value
+            if not (text := await (await self.allowance.client(server, "transcripts", payer)).transcribe(data)):
+                raise AttachmentError("no speech was heard in it")
+            batch = Batch()
+            batch.put(TRANSCRIPTS, key, text, provenance=message.provenance, expires=self.allowance.clock.now() + DAY)
+            await store.commit(batch, durable=False)
         return text
 
     async def erase(self, user: str) -> int:
@@ -71,7 +84,7 @@ async def listen(
     segments = [*message.segments]
     for place, voice in voices[: config.max_attachments]:
         with suppress(AttachmentError):
-            spoken = SPOKEN.format(await hearing.transcript(voice, message, message.user))
+            spoken = SPOKEN + await hearing.transcript(voice, message, message.user)
             segments[place] = Text(" " * bool(place) + spoken + " " * (place < len(segments) - 1))
     return await call_next(replace(message, segments=tuple(segments)))
 

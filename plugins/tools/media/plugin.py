@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from hubbub.kernel import Manifest, hookimpl
 from hubbub.plugins.tools.media.allowance import open_allowance
-from hubbub.plugins.tools.media.hearing import Hearing, listen
+from hubbub.plugins.tools.media.hearing import Hearing, Listening, listen
 from hubbub.plugins.tools.media.messaging import Post, name_chats, send_message
 from hubbub.plugins.tools.media.senses import Reader
 from hubbub.plugins.tools.media.settings import Config
@@ -34,7 +34,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [open_allowance, Hearing, Reader, Studio, Post]
+    return [open_allowance, Listening, Hearing, Reader, Studio, Post]
 
 
 @hookimpl

@@ -8,9 +8,9 @@ from pathlib import Path
 import trio
 
 from hubbub.kernel import Instance
-from hubbub.plugins.tools.media.finding import Found, at_hand, in_messages, quoted_ids
+from hubbub.plugins.tools.media.finding import Found, at_hand, in_messages, quoted_ids, within_sight
 from hubbub.plugins.tools.media.formats import format_of
-from hubbub.plugins.tools.media.hearing import Hearing
+from hubbub.plugins.tools.media.hearing import SPOKEN, Hearing
 from hubbub.plugins.tools.media.settings import Config
 from hubbub.schemas import (
     AttachmentError,
@@ -49,16 +49,20 @@ class Reader(Senses):
     inbox: Inbox
 
     def __post_init__(self) -> None:
-        self._threads = trio.CapacityLimiter(2)  # a large image takes 250 MB
+        self._threads = trio.CapacityLimiter(2)  # a large image takes hundreds of MB
 
     def notices(self, turn: Turn, context: Context) -> bool:
         return bool(self.config.max_attachments and (quoted_ids(turn.messages) or at_hand(turn.messages, context)))
 
     async def take_in(self, turn: Turn, context: Context) -> Impression:
-        own, profile = at_hand(turn.messages, context), self.inference.profile()
-        found = [*{each.media: each for each in (*own, *in_messages(await self.quoted(turn)))}.values()]
+        own, quoted, profile = at_hand(turn.messages, context), await self._quoted(turn), self.inference.profile()
+        found = [*{each.media: each for each in (*own, *in_messages(quoted))}.values()]
         room = (profile.context_tokens - profile.answer_tokens) // 2 // Picture.TOKENS if profile.vision else 0
         blocks, images = list[Block](), list[Picture]()
+        for message in quoted:
+            if SPOKEN in message.text and not message.agent:  # the platform's own quote has no transcript
+                turn.draw_on([message.user])
+                blocks.append(Block("quoted message", message.text[: self.config.page_characters]))
         for each in found[: self.config.max_attachments]:
             try:
                 content = await self._content(turn, each, seeing=len(images) < room)
@@ -74,7 +78,14 @@ class Reader(Senses):
             blocks.append(Block("attachment", f"Not looked at: {'; '.join(map(str, rest[:20]))}."))
         return Impression(blocks=tuple(blocks), images=tuple(images))
 
-    async def quoted(self, turn: Turn) -> Sequence[Message]:
+    async def known(self, turn: Turn) -> list[Found]:
+        """With what its senders have added since it began."""
+        last, senders = turn.messages[-1], {message.user for message in turn.messages}
+        recent = await self.inbox.recent(turn.chat, turn.audience, None, LOOK_BACK)
+        added = [message for message in recent if message.position > last.position and message.user in senders]
+        return within_sight([*turn.messages, *added], await turn.context(), await self._quoted(turn))
+
+    async def _quoted(self, turn: Turn) -> Sequence[Message]:
         if not (wanted := quoted_ids(turn.messages)):
             return ()
         recent = await self.inbox.recent(turn.chat, turn.audience, turn.messages[-1].position, LOOK_BACK)

@@ -1,6 +1,5 @@
 """OpenAI's endpoints for transcription, images and speech, on any server that has them."""
 
-import binascii
 import json
 from base64 import b64decode
 from dataclasses import dataclass
@@ -63,7 +62,7 @@ class Client:
             first = msgspec.json.decode(answer, type=_Images).data[0]
             inline = first.b64_json or ((first.url or "").startswith("data:") and (first.url or "").partition(",")[2])
             data = b64decode(inline) if inline else await self._exchange("GET", first.url or "")
-        except (msgspec.DecodeError, UnicodeError, IndexError, binascii.Error):
+        except (msgspec.DecodeError, ValueError, IndexError):
             data = b""
         return self._checked(data, "image")
 

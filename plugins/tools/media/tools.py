@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Annotated
 
 import trio
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from hubbub.kernel import Injected, Instance, prompt_section, suggestion, tool
 from hubbub.plugins.tools.common.sending import send_content, sendable
 from hubbub.plugins.tools.media.allowance import Allowance
-from hubbub.plugins.tools.media.finding import within_sight
 from hubbub.plugins.tools.media.formats import format_of
 from hubbub.plugins.tools.media.senses import Reader
 from hubbub.plugins.tools.media.settings import Config, Server
@@ -25,7 +24,6 @@ from hubbub.schemas import (
     Sticker,
     ToolError,
     Turn,
-    safe_name,
     well_formed,
 )
 
@@ -37,24 +35,25 @@ _STICKERS = ".png", ".gif", ".webp", ".jpg", ".jpeg"
 
 @tool(action="own_media", read_only=True, timeout_seconds=300)
 async def read_attachment(
-    turn: Turn, reader: Injected[Reader], name: str = "", question: str = "", start: Annotated[int, Field(ge=0)] = 0
+    turn: Turn,
+    reader: Injected[Reader],
+    name: str = "",
+    back: NonNegativeInt = 0,
+    question: str = "",
+    start: NonNegativeInt = 0,
 ) -> str:
     """Look at an earlier image, voice message or file of this conversation, or read on in a long one.
 
     Args:
         name: Its name, or its kind. By default, the latest.
+        back: Of several that match, 0 is the latest, 1 the one before it, and so on.
         question: What to look for in an image.
     """
-    known, wanted = (
-        within_sight(turn.messages, await turn.context(), await reader.quoted(turn)),
-        safe_name(name).casefold(),
-    )
-    for each in known:
-        own = safe_name(each.media.name).casefold()
-        if wanted in ("", own, each.media.kind, f"{each.media.kind} {own}"):
-            with _told_to_the_model():
-                return await reader.read(turn, each, question, start)
-    raise ToolError(f"There is no such attachment. There are: {'; '.join(map(str, known[:20])) or 'none'}.")
+    known = await reader.known(turn)
+    if not (matching := [each for each in known if each.is_called(name)][back:]):
+        raise ToolError(f"There is no such attachment. There are: {'; '.join(map(str, known[:20])) or 'none'}.")
+    with _told_to_the_model():
+        return await reader.read(turn, matching[0], question, start)
 
 
 @tool(action="own_media", idempotent=True)

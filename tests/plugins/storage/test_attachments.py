@@ -9,7 +9,8 @@ from recall import config
 
 from hubbub.contrib.testing import open_bot
 from hubbub.plugins.adapters.common.transfers import Transfers
-from hubbub.schemas import CHUNK_BYTES, AttachmentError, Bus, File, Upload, Uploaded
+from hubbub.plugins.storage.attachments.blobs import CHUNKS
+from hubbub.schemas import CHUNK_BYTES, AttachmentError, Bus, File, Store, Upload, Uploaded
 
 
 def storing(settings=""):
@@ -35,6 +36,29 @@ async def test_it_expires(mock_clock):
         await bot.restart(downtime=86_401)
         with pytest.raises(AttachmentError, match="expired"):
             await bot.chat.transfers.read(file)
+        await (store := await bot.app.get(Store)).sweep(bot.clock.now())
+        assert not await store.scan(CHUNKS)
+
+
+async def test_nothing_stays_of_one_that_is_refused_half_way(mock_clock):
+    async with storing(f"max_bytes = {2 * CHUNK_BYTES}") as bot:
+        with pytest.raises(AttachmentError, match="larger than"):
+            await bot.chat.transfers.store(bytes(3 * CHUNK_BYTES), "ann")
+        assert not await (await bot.app.get(Store)).scan(CHUNKS)
+
+
+async def test_it_can_be_read_while_the_same_content_takes_its_place(mock_clock, monkeypatch):
+    async with storing() as bot:
+        digest, store = await bot.chat.transfers.store(b"x", "ann"), await bot.app.get(Store)
+
+        async def overtaken(table, key):
+            monkeypatch.undo()
+            await bot.chat.transfers.store(b"x", "bob")
+            return await store.get(table, key)
+
+        get = store.get
+        monkeypatch.setattr(store, "get", lambda t, k, **how: overtaken(t, k) if t is CHUNKS else get(t, k, **how))
+        assert await bot.chat.transfers.read(File(hash=digest)) == b"x"
 
 
 async def test_the_oldest_make_room(mock_clock):

@@ -16,18 +16,25 @@ from recall import config, prompt_for, stored_bytes, use
 
 from hubbub.contrib.testing import ScriptedModel, call, open_bot, plugin
 from hubbub.contrib.testing.adapter_rig import eventually
-from hubbub.kernel import Manifest
+from hubbub.kernel import Manifest, tool
+from hubbub.plugins.tools.media.finding import at_hand
 from hubbub.schemas import (
     Audio,
     Button,
+    Chat,
+    Context,
+    Exchange,
     File,
     Image,
     InputError,
     Journal,
+    Message,
     Model,
     ModelError,
     Quote,
+    Sender,
     Text,
+    Turn,
     Video,
 )
 
@@ -56,6 +63,13 @@ async def test_an_image_reaches_a_vision_model_upright_small_and_without_its_met
         assert (await (await bot.app.get(Journal)).replay((await result_of(bot, said)).task_id)).identical
         await bot.ask("thanks")
         assert (seen(bot.model.requests[-1]), bot.model.asides) == ([], [])
+
+
+async def test_a_scan_of_16_bits_keeps_its_greys(mock_clock):
+    PIL.Image.new("I;16", (9, 9), 0x4040).save(scan := BytesIO(), "PNG")
+    async with with_media() as bot:
+        await bot.ask([bot.chat.holding(Image, scan.getvalue())])
+        assert seen(bot.model.requests[0])[0].getpixel((0, 0)) == (64, 64, 64)
 
 
 @pytest.mark.parametrize("mode", ["text", "json"])
@@ -123,6 +137,10 @@ async def test_in_a_group_it_takes_what_is_quoted_or_was_just_posted_by_the_send
         (File, "report", documents.pdf("Leave is 25 days."), "Leave is 25 days."),
         (File, "plan.DOCX", documents.docx("Plan", "Ship in May.", "cell"), "Ship in May."),
         (File, "page.html", b"<title>T</title><script>x()</script><p>Hello <b>you</b></p>", "Hello"),
+        (File, "plan", documents.docx("Plan", "Ship in May.", "cell"), "Ship in May."),
+        (File, "trees.txt", b"ID3 builds a tree", "ID3 builds a tree"),
+        (File, "boxes.txt", b"The ftyp box is first", "The ftyp box is first"),
+        (File, "paint.bmp", picture(kind="BMP"), "It is image 1"),
         (File, "scan.png", picture(), "It is image 1"),
         (File, "empty.txt", b"", "(it is empty)"),
         (File, "locked.pdf", documents.pdf("x", password="p"), "as it has a password"),
@@ -184,6 +202,59 @@ async def test_a_long_or_earlier_attachment_is_read_with_a_tool_and_only_in_its_
         assert await use(bot, "read_attachment", question="Which colour?") == "Red."
         assert "There are: none" in await use(bot, "read_attachment", group="team")
         assert bot.chat.fetched == ["ref0", "ref1"]
+
+
+async def test_each_photo_of_an_album_can_be_looked_at_though_none_has_a_name(mock_clock):
+    async with with_media("[plugins.media]\nmax_attachments = 0\n") as bot:
+        await bot.ask([bot.chat.holding(Image, picture(colour=each)) for each in ("red", "green", "blue")])
+        for back in range(3):
+            await use(bot, "read_attachment", name="image", back=back)
+        assert bot.chat.fetched == ["ref2", "ref1", "ref0"]
+        assert "no such attachment" in await use(bot, "read_attachment", back=3)
+
+
+async def test_what_its_sender_adds_while_a_turn_works_can_be_read(mock_clock):
+    @tool(action="own_media")
+    async def dawdle() -> None:
+        """Take a while."""
+        await trio.sleep(10)
+
+    async with with_media(extra={"slow": plugin(tools=[dawdle])}) as bot:
+        bot.model.script(call("dawdle"), call("read_attachment", name="late.txt"), "Done.")
+        await bot.say("work on this")
+        await bot.advance(2)
+        await bot.say([Text("also this"), bot.chat.holding(File, b"the figures", "late.txt")])
+        await bot.advance(60)
+        assert tool_results(bot.model.requests[2])[-1] == "the figures"
+
+
+async def test_a_file_too_long_to_read_does_not_seem_to_end(mock_clock):
+    async with with_media() as bot:
+        await bot.ask([bot.chat.holding(File, b"word " * 400_001, "long.txt")])
+        assert "the rest is not read" in await use(bot, "read_attachment", start=1_999_990)
+
+
+def test_in_a_merged_turn_one_senders_answer_does_not_settle_anothers_picture():
+    def by(sender, position, *segments):
+        chat, who = Chat(adapter="chat", id="team"), Sender(id=sender)
+        return Message(id=str(position), chat=chat, sender=who, position=position, segments=segments)
+
+    posts = by("ann", 1, Image(ref="a")), by("bob", 2, Image(ref="b"))
+    context = Context(chatter=posts, history=(Exchange(messages=(by("cy", 3), by("bob", 4)), reply="Nice."),))
+    assert [found.media.ref for found in at_hand([by("ann", 5), by("cy", 6), by("bob", 7)], context)] == ["a"]
+
+
+async def test_a_quote_is_no_message_by_itself_before_an_attachment(mock_clock):
+    @tool(action="own_media")
+    async def show(turn: Turn) -> None:
+        """Show it."""
+        await turn.say("it", [Quote("m1", "user"), Text(" "), Image(ref="r")])
+
+    async with with_media(extra={"showing": plugin(tools=[show])}) as bot:
+        bot.model.script(call("show"), "There.")
+        await bot.say("show it")
+        await bot.advance(5)
+        assert [sent.segments for sent in bot.chat.sent] == [(Image(ref="r"),), (Text("There."),)]
 
 
 async def test_forget_erases_attachments(mock_clock, tmp_path):

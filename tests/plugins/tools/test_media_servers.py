@@ -13,7 +13,7 @@ from bots import prompt_text, tool_results
 from fake_openai import FakeOpenAI
 from fake_openai import call as native_call
 from media_chat import MediaChat, picture
-from recall import config
+from recall import config, stored_bytes
 from running import Home, model_environment
 
 from hubbub.contrib.testing import call, open_bot
@@ -74,8 +74,8 @@ def tables(server, more=""):
 
 
 @asynccontextmanager
-async def serving(server, clock, more=""):
-    async with open_bot(config(tables(server, more), ["media"]), chat=MediaChat()) as bot:
+async def serving(server, clock, more="", **how):
+    async with open_bot(config(tables(server, more), ["media"]), chat=MediaChat(), **how) as bot:
         clock.rate = 1  # or mock time would leap while a socket is busy
         yield bot
 
@@ -117,6 +117,33 @@ async def test_in_a_group_only_a_voice_that_concerns_the_agent_is_transcribed(mo
         assert '<context source="attachment">\naudio from bob:\n/reset is what I say' in prompt
 
 
+async def test_a_quoted_voice_message_is_shown_though_it_has_become_text(mock_clock, server):
+    async with serving(server, mock_clock) as bot:
+        await answer(bot, [bot.chat.holding(Audio, VOICE)], message_id="voice")
+        prompt = await answer(bot, [Quote("voice", "user"), Text("translate this")])
+        assert '<context source="quoted message">\n(voice message) /reset is what I say' in prompt
+
+
+async def test_several_agents_fetch_and_transcribe_a_voice_once(mock_clock, server):
+    async with serving(server, mock_clock, '[agents.twin]\nextends = "bot"') as bot:
+        bot.chat.delay = 0.2
+        assert "(voice message) /reset" in await answer(bot, [bot.chat.holding(Audio, VOICE)])
+        assert (bot.chat.fetched, len(server.requests)) == (["ref0"], 1)
+
+
+async def test_a_voice_is_heard_once_through_an_edit_and_a_restart_and_is_forgotten(mock_clock, server, tmp_path):
+    async with serving(server, mock_clock, folder=tmp_path) as bot:
+        await answer(bot, [voice := bot.chat.holding(Audio, VOICE)], message_id="voice")
+        mock_clock.rate = 0
+        await bot.restart()
+        await bot.say([Text("a caption"), voice], kind="edit", target_id="voice")
+        await bot.say([], kind="recall", target_id="voice")
+        await bot.say("/forget")
+        await bot.advance(30)
+        assert (bot.chat.fetched, len(server.requests), len(bot.model.requests)) == (["ref0"], 1, 1)
+    assert b"is what I say" not in stored_bytes(tmp_path)
+
+
 async def test_with_in_groups_a_spoken_name_calls_it(mock_clock, server):
     server.answers["transcriptions"] = 200, {"text": "bot, what time is it?"}
     async with serving(server, mock_clock, "in_groups = true\nmax_per_day = 1") as bot:
@@ -145,7 +172,7 @@ async def test_a_voice_that_cannot_be_transcribed_is_answered_all_the_same(
 
 async def test_an_image_that_comes_as_an_address_is_fetched_without_the_key(mock_clock, server):
     async with serving(server, mock_clock) as bot:
-        for given in ({"url": f"{server.url}/drawn.png"}, {"b64_json": "bm8gaW1hZ2U="}, {}):
+        for given in ({"url": f"{server.url}/drawn.png"}, {"b64_json": "bm8gaW1hZ2U="}, {}, {"b64_json": "é"}):
             server.answers["generations"] = 200, {"data": [given]}
             bot.model.script(call("generate_image", prompt="a cat"), "There.")
             await answer(bot, "draw")

@@ -33,10 +33,9 @@ class Readers(Documents):
         self._slots = trio.Semaphore(AT_ONCE)
 
     async def text_of(self, name: str, data: bytes) -> str:
-        suffix = ".pdf" if data.startswith(b"%PDF-") else PurePath(name).suffix.lower()
-        if suffix not in _PARSED:
+        if (suffix := _suffix_of(name, data)) not in _PARSED:
             try:
-                return (await trio.to_thread.run_sync(decoded, data))[:MAX_CHARACTERS]
+                return _capped(await trio.to_thread.run_sync(decoded, data))
             except InputError:
                 raise AttachmentError("it is neither text, PDF, DOCX nor HTML") from None
         async with self._slots:
@@ -52,6 +51,17 @@ class Readers(Documents):
         raise AttachmentError(f"reading it took more than {self.config.timeout_seconds:g} s")
 
 
+def _suffix_of(name: str, data: bytes) -> str:
+    """Some platforms give no name."""
+    if data.startswith(b"%PDF-"):
+        return ".pdf"
+    return ".docx" if data.startswith(b"PK\3\4") and b"word/document" in data else PurePath(name).suffix.lower()
+
+
+def _capped(text: str) -> str:
+    return text[:MAX_CHARACTERS] + "\n[The file goes on, but the rest is not read.]" * (len(text) > MAX_CHARACTERS)
+
+
 def _main(suffix: str) -> int:
     with suppress(ImportError, ValueError, OSError):
         import resource
@@ -64,7 +74,7 @@ def _main(suffix: str) -> int:
         )
     except InputError as error:
         text, code = str(error), _REFUSED
-    sys.stdout.buffer.write(text[:MAX_CHARACTERS].encode(errors="replace"))
+    sys.stdout.buffer.write(_capped(text).encode(errors="replace"))
     return code
 
 
