@@ -82,9 +82,10 @@ class App:
         """The NATS server on which the bot runs. None if its bus is embedded."""
         return self._broker
 
-    def instances_of(self, plugin: str) -> Mapping[str, str]:
-        """The ids of a plugin's enabled instances, by name."""
-        return {m.name: m.id for each in self._graph.composition.members.values() for m in each if m.use == plugin}
+    def instances_of(self, plugin: str | None = None) -> Mapping[str, str]:
+        """The ids of a plugin's enabled instances, or of all, by name."""
+        members = (member for each in self._graph.composition.members.values() for member in each)
+        return {member.name: member.id for member in members if plugin in (None, member.use)}
 
     def running(self, *services: type) -> AbstractAsyncContextManager[None]:
         """Start everything, or only what these services of the one agent need. Leaving stops it, in reverse."""

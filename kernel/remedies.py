@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from hubbub.kernel.faults import nearest
+from hubbub.kernel.hooks import API_VERSION
 
 _LIBRARY = Path(traceback.__file__).parent
 _NOT_THEIRS = {Path(__file__).parent, _LIBRARY, _LIBRARY / "importlib", _LIBRARY / "importlib" / "metadata", Path()}
@@ -58,6 +59,10 @@ def remedy(error: BaseException, point: EntryPoint | None) -> str:
         return (
             f"Hubbub {version('hubbub')} has no `{'.'.join(lacking)}`.{hint} {mend}, or use the Hubbub that it is for."
         )
+    if isinstance(error, TypeError) and (
+        field := re.match(r"Manifest\.__init__.*unexpected keyword.*'(\w+)'", str(error))
+    ):
+        return f"Plugin API {API_VERSION} has no such field as `{field[1]}`. If it is for a newer one, upgrade Hubbub."
     if point and package and _points_nowhere(error, point):
         return (
             f"Its entry point names `{point.value}`, which is not there. Reinstall {package.name}, or tell its author."

@@ -14,7 +14,17 @@ from hubbub.schemas.attachments import (
 )
 from hubbub.schemas.audit import Audit, AuditEntry
 from hubbub.schemas.batch import ABSENT, Batch, Key, Log, Namespace, Table, Write
-from hubbub.schemas.bus import Bus, BusRejected, BusTimeout, BusUnavailable, Invalid, Refusal, Refusals, dead_letter
+from hubbub.schemas.bus import (
+    AdapterHealth,
+    AdapterWatch,
+    Bus,
+    BusRejected,
+    BusTimeout,
+    BusUnavailable,
+    Invalid,
+    Refusal,
+    dead_letter,
+)
 from hubbub.schemas.chat import ApiCall, Chat, Message, Origin, Past, Sender
 from hubbub.schemas.chatlog import LogLine, read_chat_log
 from hubbub.schemas.codec import decode, encode, well_formed
@@ -153,7 +163,9 @@ __all__ = [
     "TASK_SIGNAL",
     "TOOL_CALL",
     "TURN",
+    "AdapterHealth",
     "AdapterStatus",
+    "AdapterWatch",
     "Addressee",
     "Advisor",
     "ApiCall",
@@ -281,7 +293,6 @@ __all__ = [
     "Receipt",
     "Reflection",
     "Refusal",
-    "Refusals",
     "Replay",
     "ReplyPolicy",
     "RequestTooLong",

@@ -31,7 +31,7 @@ class Inbound(Event, frozen=True, kw_only=True):
     standalone: bool = False
     """No fragment will follow, as with a terminal line or an HTTP request."""
     for_agent: str = ""
-    """The id of the one agent that it is for, where the platform lets people choose. No other hears it."""
+    """The id of the one agent that it is for, where the platform lets people choose. No other answers it."""
     api_call: ApiCall | None = None
     """Set if a program asks, and no person in a chat. It counts only with `private`."""
 

@@ -1,9 +1,10 @@
 """The bus: one interface over the embedded back end and NATS."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol, TypeVar
 
+from hubbub.schemas.adapter import AdapterStatus
 from hubbub.schemas.errors import HubbubError
 from hubbub.schemas.events import Event, Value
 
@@ -39,8 +40,17 @@ class Refusal(Value, frozen=True, kw_only=True):
     """Of the last dead letter with this subject and reason."""
 
 
-class Refusals(Protocol):
-    async def recent(self) -> Sequence[Refusal]:
+class AdapterHealth(Value, frozen=True, kw_only=True):
+    status: AdapterStatus
+    time: float
+    """When it was heard."""
+
+
+class AdapterWatch(Protocol):
+    async def health(self) -> Mapping[str, AdapterHealth]:
+        """The last status of each adapter that a running bot has ever heard, by its id."""
+
+    async def refusals(self) -> Sequence[Refusal]:
         """Why adapters' events were not taken, oldest first."""
 
 

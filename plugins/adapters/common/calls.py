@@ -1,6 +1,7 @@
 """What calls of a platform's HTTP API have in common: their failure, their addresses and their files."""
 
 import mimetypes
+import re
 from pathlib import PurePosixPath
 from typing import Self
 
@@ -8,8 +9,9 @@ import httpx2
 from msgspec.structs import replace
 
 from hubbub.plugins.adapters.common.web import failure
-from hubbub.schemas import Audio, File, Image, Media, Receipt, Video
+from hubbub.schemas import Audio, File, Image, Media, Receipt, SendRequest, Video, plain_text
 
+_FENCE = re.compile(r"^```", re.MULTILINE)
 _KINDS: dict[str, type[Media]] = {"image": Image, "audio": Audio, "video": Video}
 
 
@@ -44,6 +46,11 @@ def origin(url: str) -> str:
     except (httpx2.InvalidURL, ValueError):
         return ""
     return f"{parsed.scheme}://{parsed.netloc.decode()}"
+
+
+def is_markdown(request: SendRequest) -> bool:
+    """A model's prose is, and so is a request for approval, which puts its call in a fence."""
+    return request.final or request.draft or bool(_FENCE.search(plain_text(request.segments)))
 
 
 def media_kind(media_type: str) -> type[Media]:

@@ -160,7 +160,7 @@ class Link:
             receipt = Receipt(status="retry", reason=str(error))
         finally:
             self._sending.pop(request.part_id).set()
-        if receipt.status == "sent":
+        if receipt.status == "sent" and request.operation != "typing":  # never asked for twice, and frequent
             self.remember(request.part_id, receipt)
         return self._sent.get(request.part_id, receipt)
 

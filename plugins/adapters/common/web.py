@@ -6,9 +6,17 @@ from typing import Literal
 import httpx2
 
 from hubbub.kernel import redact
-from hubbub.schemas import AttachmentError, Receipt
+from hubbub.schemas import AttachmentError, InputError, Receipt
 
 _NEVER_LEFT = httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError
+
+
+def platform_client(timeout: float) -> httpx2.AsyncClient:
+    """It follows the environment's proxy settings."""
+    try:
+        return httpx2.AsyncClient(timeout=timeout)
+    except ImportError:
+        raise InputError("a SOCKS proxy needs a package: run `pip install socksio`, or change ALL_PROXY.") from None
 
 
 def failure(error: httpx2.HTTPError) -> Receipt:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import pydantic
 
-from hubbub.plugins.adapters.common.channels import ApiUrl, ChannelSettings, shaped
+from hubbub.plugins.adapters.common.channels import ChannelSettings
+from hubbub.plugins.adapters.common.settings import ApiUrl, shaped
 
 GUILDS, GUILD_MESSAGES, DIRECT_MESSAGES, MESSAGE_CONTENT = 1 << 0, 1 << 9, 1 << 12, 1 << 15
 

@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
+from hubbub.plugins.adapters.common.calls import is_markdown
 from hubbub.plugins.adapters.discord.segments import CODE
-from hubbub.schemas import Button, Mention, Segment, SendRequest, Text, plain_text
+from hubbub.schemas import Button, Mention, Segment, SendRequest, Text
 
 MAX_CONTENT = 2000
 MAX_MENTIONS, MAX_LABEL, BUTTONS_IN_A_ROW = 100, 80, 5
@@ -21,7 +22,7 @@ _IN_PLAIN_TEXT = re.compile(
 
 def write_body(request: SendRequest) -> dict[str, Any]:
     """An edit needs `allowed_mentions` too: without it, Discord reads the new text with every mention allowed."""
-    markdown = request.final or request.draft or "```" in plain_text(request.segments)
+    markdown = is_markdown(request)
     content = "".join(_written(each, _IN_MARKDOWN if markdown else _IN_PLAIN_TEXT) for each in request.segments)
     if len(content.encode("utf-16-le")) > 2 * MAX_CONTENT:  # no room for the escapes, which are only for looks
         content = "".join(_written(each, None) for each in request.segments)

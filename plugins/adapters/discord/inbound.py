@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common.calls import CallFailed
-from hubbub.plugins.adapters.common.channels import AllowLists
 from hubbub.plugins.adapters.common.payloads import convert
 from hubbub.plugins.adapters.common.recent import Recent
 from hubbub.plugins.adapters.common.reconnect import Disconnected
+from hubbub.plugins.adapters.common.settings import AllowLists
 from hubbub.plugins.adapters.discord.api import Api
 from hubbub.plugins.adapters.discord.objects import Channel, Deletion, Interaction, Message, Role
 from hubbub.plugins.adapters.discord.segments import REPLY, read_segments, sender_of
@@ -102,7 +102,7 @@ class Receiver:
         if parent is None:
             return None
         chat = (parent or channel) if server else f"user:{sender.id}"
-        if not self.allowed.admit(chat, sender.id, private=not server, within=(channel, server)):
+        if not self.allowed.admit(chat, chat if server else "", sender.id, self.log, within=(channel, server)):
             return None
         thread = channel if parent else ""
         return Inbound(chat_id=chat, thread=thread, private=not server, message_id="", sender=sender, bot_id=bot_id)

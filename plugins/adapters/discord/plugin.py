@@ -3,13 +3,12 @@
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-import httpx2
 import trio
 
 from hubbub.kernel import Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
-from hubbub.plugins.adapters.common.channels import AllowLists
 from hubbub.plugins.adapters.common.reconnect import keep_connected
+from hubbub.plugins.adapters.common.web import platform_client
 from hubbub.plugins.adapters.discord.api import Api
 from hubbub.plugins.adapters.discord.config import Config
 from hubbub.plugins.adapters.discord.files import Files
@@ -51,11 +50,11 @@ async def discord(
     link, log = Link(bus, clock, instance, capabilities(config)), instance.log
     cursor = Cursor(store, instance.id, link, log)
     await cursor.load(config.fingerprint)
-    async with httpx2.AsyncClient(timeout=config.timeout_seconds) as client:
+    async with platform_client(config.timeout_seconds) as client:
         api = Api(config, client)
         async with link.open(Messenger(config, api, link).send, Files(config, api, client).fetch):
             async with trio.open_nursery() as nursery:
-                receiver = Receiver(AllowLists(config, log), api, link, nursery, log)
+                receiver = Receiver(config.allowed, api, link, nursery, log)
                 gateway = Gateway(config, api, cursor, link, receiver.take, log)
                 nursery.start_soon(cursor.follow)
                 nursery.start_soon(keep_connected, gateway.connect, link, log)

@@ -140,7 +140,7 @@ class Matrix:
             ours = event.sender == self.client.user_id
             # Someone who has left since may have spoken in what is now a private chat.
             place = here if ours or event.sender == partner else Place(chat_id=room.id)
-            heard = self.config.hears("" if place.private else room.id, event.sender)
+            heard = self.config.allowed.hears("" if place.private else room.id, event.sender)
             if ours or heard or await self._reader.recalls_what_we_have(room, event):
                 place = await self._reader.note(room, event, place)
                 if not ours and (inbound := await self._reader.read(room, event, place, names)):

@@ -99,7 +99,7 @@ class Doorway:
     async def _tell(self, room_id: str) -> None:
         self.log.warning("a room is encrypted, so nothing in it is heard or answered", extra={"room": room_id})
         words, partner = ENCRYPTED, await self.rooms.partner(room_id)
-        if self.config.rooms is not None and not self.config.hears("" if partner else room_id, partner):
+        if self.config.rooms is not None and not self.config.allowed.hears("" if partner else room_id, partner):
             return
         if partner:  # clients encrypt every direct chat that they start, so people cannot do this for themselves
             with suppress(MatrixError):

@@ -9,9 +9,10 @@ from urllib.parse import quote
 
 import msgspec
 
+from hubbub.plugins.adapters.common.calls import is_markdown
 from hubbub.plugins.adapters.matrix.config import USER_ID
 from hubbub.plugins.adapters.matrix.wire import Json
-from hubbub.schemas import Mention, Quote, Segment, SendRequest, Text, new_id, plain_text
+from hubbub.schemas import Mention, Quote, Segment, SendRequest, Text, new_id
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -30,7 +31,7 @@ def worded(request: SendRequest, msgtype: str) -> Json:
         "body": "".join(s.text if isinstance(s, Text) else s.name or s.user_id for s in words),
         "m.mentions": {"user_ids": list(dict.fromkeys(people))} if people else {},
     }
-    markup = _html(words, markdown=request.final or request.draft or "```" in plain_text(words))
+    markup = _html(words, markdown=is_markdown(request))
     rich = content | {"format": "org.matrix.custom.html", "formatted_body": markup}
     adds_nothing = markup == _escaped(content["body"].strip())
     return content if adds_nothing or len(msgspec.json.encode(rich)) > MAX_CONTENT_BYTES else rich

@@ -3,12 +3,12 @@
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-import httpx2
 import trio
 
 from hubbub.kernel import Agent, Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common.reconnect import keep_connected
+from hubbub.plugins.adapters.common.web import platform_client
 from hubbub.plugins.adapters.matrix.adapter import NAMESPACE, Matrix
 from hubbub.plugins.adapters.matrix.client import Client
 from hubbub.plugins.adapters.matrix.config import Config
@@ -29,7 +29,7 @@ async def matrix(
     """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
     capabilities = Capabilities(
         operations=("send", "edit", "delete", "react", "typing"),
-        edit_interval_seconds=config.edit_interval_seconds or None,
+        edit_interval_seconds=config.edit_interval_seconds if config.stream else None,
         max_length=MAX_TEXT_BYTES,
         length_unit="bytes",
         quotes=True,
@@ -39,7 +39,7 @@ async def matrix(
     )
     link, ours = Link(bus, clock, instance, capabilities), f"{instance.id}:"
     owners = {user.removeprefix(ours) for agent in agents for user in agent.members["owner"] if user.startswith(ours)}
-    async with httpx2.AsyncClient(timeout=config.timeout_seconds) as http:
+    async with platform_client(config.timeout_seconds) as http:
         adapter = Matrix(config, instance, client := Client(http, config), link, store, clock, frozenset(owners))
         if not instance.serving:  # the sync token belongs to the running bot
             yield adapter

@@ -16,7 +16,6 @@ from hubbub.plugins.adapters.onebot.outbound import read_answer, write_call
 from hubbub.schemas import HubbubError, Inbound, Media, Receipt, SendRequest
 
 CLOSE_SECONDS = 1
-MAX_NOTED_CHATS = 100
 WRONG_TOKEN = "the OneBot server refused our token. Set `access_token` to the one in its settings"
 
 
@@ -30,7 +29,6 @@ class OneBot:
         self._config, self._link, self._log = config, link, instance.log
         self._connections: list[Connection] = []  # oldest first
         self._attempts = itertools.count()
-        self._ignored: set[str] = set()
 
     async def serve(self, connection: Connection) -> str:
         """Use a connection until it ends, and say why it did."""
@@ -145,9 +143,5 @@ class OneBot:
             self.report("the account is offline")
 
     def _is_allowed(self, event: Inbound) -> bool:
-        if self._config.hears("" if event.private else event.chat_id.removeprefix("group:"), event.sender.id):
-            return True
-        if event.chat_id not in self._ignored and len(self._ignored) < MAX_NOTED_CHATS:
-            self._ignored.add(event.chat_id)
-            self._log.info("ignoring messages that `groups` and `users` do not allow", extra={"chat": event.chat_id})
-        return False
+        group = "" if event.private else event.chat_id.removeprefix("group:")
+        return self._config.allowed.admit(event.chat_id, group, event.sender.id, self._log)

@@ -1,6 +1,7 @@
 """The adapter's settings, and the allow-lists' decision."""
 
 import re
+from functools import cached_property
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
@@ -8,6 +9,7 @@ import pydantic
 
 from hubbub.kernel import Settings
 from hubbub.plugins.adapters.common.serving import Listen
+from hubbub.plugins.adapters.common.settings import AllowLists
 from hubbub.plugins.adapters.onebot.frames import number
 
 
@@ -72,12 +74,9 @@ class Config(Settings):
             raise ValueError("set exactly one of `listen` (reverse WebSocket) and `url` (forward WebSocket)")
         if self.listen and not self.access_token:
             raise ValueError("`listen` needs an `access_token` that is not empty. Give the OneBot client the same one")
-        if not self.groups and not self.users and (self.groups, self.users) != (None, None):
-            raise ValueError("an empty allow-list lets nobody in. Fill `groups` or `users`, or leave both out")
+        self.allowed.check()
         return self
 
-    def hears(self, group: str, user: str) -> bool:
-        """Whether the allow-lists let a message in. `group` is empty in a private chat."""
-        if group and self.groups is not None:
-            return group in self.groups
-        return self.groups is None if self.users is None else user in self.users
+    @cached_property
+    def allowed(self) -> AllowLists:
+        return AllowLists("groups", self.groups, self.users)

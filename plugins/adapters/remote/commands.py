@@ -13,11 +13,14 @@ from hubbub.plugins.adapters.remote.accounts import account, exports, name_of, s
 
 if TYPE_CHECKING:
     from hubbub.kernel import App, Broker
+    from hubbub.schemas import AdapterHealth
+
+STALE_SECONDS = 30  # three heartbeats
 
 
 @click.group()
 def adapter() -> None:
-    """Let in adapters that run outside Hubbub, and see how they fare."""
+    """See how the adapters fare, and let in those that run outside Hubbub."""
 
 
 @adapter.command()
@@ -85,39 +88,47 @@ def revoke(options: Options, name: str) -> None:
 @adapter.command()
 @common_options
 def status(options: Options) -> None:
-    """Show whether each outside adapter is up."""
-    from hubbub.plugins.adapters.remote.health import HEALTH, NAMESPACE, verdict
-    from hubbub.schemas import Store
+    """Show whether each adapter is up."""
+    from hubbub.schemas import AdapterWatch, Inbox
 
-    app, remotes = _any_agent(options)
+    app, whole = _any_agent(options)
+    names = {known_as: name for name, known_as in whole.instances_of().items()}
 
     async def work() -> None:
-        async with app.running(Store):
-            store = await app.get(Store)
-            await store.open(NAMESPACE)
-            for name, known_as in remotes.items():
-                health = (found := await store.get(HEALTH, (known_as,))) and found.value
-                up, detail = verdict(health, time.time())
-                row = {"name": name, "connected": up, "detail": detail, "time": health and _iso(health.time)}
-                row["capabilities"] = health and health.status.capabilities
-                options.show(row, _line(f"{name:16} {'up' if up else 'down':4} {detail}"))
+        async with app.running(Inbox, AdapterWatch):
+            heard = await (await app.get(AdapterWatch)).health()
+        shown = [known_as for known_as in names if known_as in (*heard, *whole.instances_of("remote").values())]
+        for known_as in shown:
+            name, (up, detail) = names[known_as], _verdict(health := heard.get(known_as), time.time())
+            row = {"name": name, "connected": up, "detail": detail, "time": health and _iso(health.time)}
+            row["capabilities"] = health and health.status.capabilities
+            options.show(row, _line(f"{name:16} {'up' if up else 'down':4} {detail}"))
+        if not shown:
+            click.echo("No adapter has run yet. `hubbub run` starts them.", err=True)
 
-    if not remotes:
-        click.echo('No agent lists an adapter with `use = "remote"`.', err=True)
     run_until_stopped(work)
+
+
+def _verdict(health: "AdapterHealth | None", now: float) -> tuple[bool, str]:
+    """Whether the adapter is up, and what there is to say about it."""
+    if not health:
+        return False, "it has never announced itself"
+    if now - health.time > STALE_SECONDS:
+        return False, f"no heartbeat for {now - health.time:,.0f} s. Are it and the bot running?"
+    return health.status.connected, health.status.detail
 
 
 @adapter.command()
 @common_options
 def dead(options: Options) -> None:
     """List why adapters' events were not taken, oldest first."""
-    from hubbub.schemas import Inbox, Refusals
+    from hubbub.schemas import AdapterWatch, Inbox
 
     app, _ = _any_agent(options)
 
     async def work() -> None:
-        async with app.running(Inbox, Refusals):
-            refusals = await (await app.get(Refusals)).recent()
+        async with app.running(Inbox, AdapterWatch):
+            refusals = await (await app.get(AdapterWatch)).refusals()
         for each in refusals:
             row = {"time": _iso(each.time), "subject": each.subject, "reason": each.reason}
             options.show(row, _line("  ".join(row.values())))
@@ -135,11 +146,10 @@ def _broker(app: "App") -> "Broker":
     return app.broker
 
 
-def _any_agent(options: Options) -> tuple["App", dict[str, str]]:
-    """Agents share the store, so any of them leads to it. With it, the outside adapters of them all."""
+def _any_agent(options: Options) -> tuple["App", "App"]:
+    """Agents share the store, so any of them leads to it. With it, the app of them all."""
     app = options.load()
-    remotes = dict(app.instances_of("remote"))
-    return replace(options, agent=next(iter(app.agents))).load() if len(app.agents) > 1 else app, remotes
+    return replace(options, agent=next(iter(app.agents))).load() if len(app.agents) > 1 else app, app
 
 
 def _iso(moment: float) -> str:

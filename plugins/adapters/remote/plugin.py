@@ -7,8 +7,7 @@ from msgspec.structs import replace
 from pydantic import Field
 
 from hubbub.kernel import Instance, Manifest, Settings, hookimpl
-from hubbub.plugins.adapters.remote.health import HEALTH, NAMESPACE, Health
-from hubbub.schemas import AdapterStatus, Batch, Bus, Clock, Store
+from hubbub.schemas import AdapterStatus, Bus
 
 VERDICT = "hubbub:silence"  # the `causation_id` of a status that we give in an adapter's place
 
@@ -17,8 +16,8 @@ class Config(Settings):
     silence_seconds: float = Field(default=30, ge=1)
 
 
-async def watch(config: Config, instance: Instance, bus: Bus, clock: Clock, store: Store | None) -> None:
-    """Log and store each change of the adapter's health, and speak for it once it falls silent."""
+async def watch(config: Config, instance: Instance, bus: Bus) -> None:
+    """Log each change of the adapter's health, and speak for it once it falls silent."""
     subject, patience = f"adapter.{instance.id}.status", config.silence_seconds
     heard, statuses = trio.open_memory_channel[AdapterStatus](0)
 
@@ -26,8 +25,6 @@ async def watch(config: Config, instance: Instance, bus: Bus, clock: Clock, stor
         if status.causation_id != VERDICT:
             await heard.send(status)
 
-    if store:
-        await store.open(NAMESPACE)
     async with bus.subscribe(subject, AdapterStatus, hear):
         last: AdapterStatus | None = None
         silent = False
@@ -46,10 +43,6 @@ async def watch(config: Config, instance: Instance, bus: Bus, clock: Clock, stor
                 report = instance.log.info if status.connected else instance.log.warning
                 report("the adapter is %s", "up" if status.connected else "down", extra={"detail": status.detail[:300]})
             last = status
-            if store and not silent:
-                batch = Batch()
-                batch.put(HEALTH, (instance.id,), Health(status, clock.now(), patience))
-                await store.commit(batch, durable=False)
 
 
 @hookimpl

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from hubbub.plugins.adapters.common.calls import is_markdown
 from hubbub.plugins.adapters.slack.config import USER_ID
 from hubbub.plugins.adapters.slack.mrkdwn import FENCE, WEB_ADDRESS, escaped, mrkdwn
-from hubbub.schemas import Button, Mention, Segment, SendRequest, Text, plain_text
+from hubbub.schemas import Button, Mention, Segment, SendRequest, Text
 
 MAX_SECTION, MAX_BLOCK_ID, MAX_LABEL = 3000, 255, 75
 MAX_NOTIFICATION_BYTES = 3000
@@ -19,7 +20,7 @@ _ATOM = re.compile(r"<[^<>]*+>|&\w+;|`+|.", re.DOTALL)
 def write_message(request: SendRequest) -> dict[str, Any]:
     """`text` is what a notification shows. The first block is named for the part, so that its echo is known."""
     segments = [_known(each) for each in request.segments]
-    if request.final or request.draft or FENCE in plain_text(segments):
+    if is_markdown(request):
         text = "".join(_written(each, markdown=True) for each in segments)
         blocks = [_section(piece) for piece in _cut(text, MAX_SECTION - 2 * len(f"{FENCE}\n"))]
     else:

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import pydantic
 
-from hubbub.plugins.adapters.common.channels import ApiUrl, ChannelSettings, shaped
+from hubbub.plugins.adapters.common.channels import ChannelSettings
+from hubbub.plugins.adapters.common.settings import ApiUrl, shaped
 
 USER_ID = r"[UW][A-Z0-9]+"
 

@@ -1,13 +1,14 @@
 """Which of Slack's envelopes matter to us, and as what. Ids come from the message, so a retry has the same."""
 
+import logging
 import re
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from hubbub.plugins.adapters.common import Link
-from hubbub.plugins.adapters.common.channels import AllowLists
 from hubbub.plugins.adapters.common.payloads import convert
+from hubbub.plugins.adapters.common.settings import AllowLists
 from hubbub.plugins.adapters.slack.config import USER_ID
 from hubbub.plugins.adapters.slack.directory import Directory
 from hubbub.plugins.adapters.slack.objects import (
@@ -30,6 +31,7 @@ MAX_NAMED = 5  # mentions in one message. Each may cost a call
 @dataclass
 class Receiver:
     allowed: AllowLists
+    log: logging.Logger
     directory: Directory
     link: Link
     command_prefix: str
@@ -103,7 +105,7 @@ class Receiver:
         """An event with its chat and its sender. None if it is not to be heard."""
         private = channel.startswith("D")
         chat = f"user:{author}" if private else channel
-        if not self.allowed.admit(chat, author, private=private):
+        if not self.allowed.admit(chat, "" if private else chat, author, self.log):
             return None
         sender = Sender(id=author) if author.startswith("B") else await self.directory.sender(author, account)
         return Inbound(

@@ -3,13 +3,12 @@
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-import httpx2
 import trio
 
 from hubbub.kernel import Agent, Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
-from hubbub.plugins.adapters.common.channels import AllowLists
 from hubbub.plugins.adapters.common.reconnect import keep_connected
+from hubbub.plugins.adapters.common.web import platform_client
 from hubbub.plugins.adapters.slack.api import Api
 from hubbub.plugins.adapters.slack.config import Config
 from hubbub.plugins.adapters.slack.directory import Directory
@@ -47,11 +46,11 @@ async def slack(
         return
     link, log = Link(bus, clock, instance, capabilities(config)), instance.log
     prefix = next((agent.command_prefix for agent in agents if instance.id in agent.plugins), "/")
-    async with httpx2.AsyncClient(timeout=config.timeout_seconds) as client:
+    async with platform_client(config.timeout_seconds) as client:
         api = Api(config, client)
         files, receiver = (
             Files(config, api, client),
-            Receiver(AllowLists(config, log), Directory(api, log), link, prefix),
+            Receiver(config.allowed, log, Directory(api, log), link, prefix),
         )
         async with link.open(Messenger(config, api, files, link).send, files.fetch), trio.open_nursery() as nursery:
             socket_mode = SocketMode(config, api, link, receiver.take, nursery, log)

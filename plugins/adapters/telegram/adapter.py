@@ -3,12 +3,12 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 
-import httpx2
 import trio
 
 from hubbub.kernel import Instance
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common.serving import serving
+from hubbub.plugins.adapters.common.web import platform_client
 from hubbub.plugins.adapters.telegram.api import Api
 from hubbub.plugins.adapters.telegram.config import Config
 from hubbub.plugins.adapters.telegram.health import Health
@@ -25,7 +25,7 @@ from hubbub.schemas import Bus, Clock, Store, TurnChanged
 @asynccontextmanager
 async def running(config: Config, instance: Instance, bus: Bus, clock: Clock, store: Store) -> AsyncIterator[None]:
     await store.open(NAMESPACE)
-    async with httpx2.AsyncClient(timeout=config.timeout_seconds) as client:
+    async with platform_client(config.timeout_seconds) as client:
         api, link = Api(config, client), Link(bus, clock, instance, capabilities(config))
         places, health = Places(store, instance.id), Health(link, instance.log)
         intake = Intake(config, api, link, places, People(api, instance.log), instance.log)

@@ -1,55 +1,34 @@
 """The adapter's settings."""
 
-import re
+from functools import cached_property
 from typing import Annotated, Self
-from urllib.parse import urlsplit
 
 import pydantic
 
 from hubbub.kernel import Settings
 from hubbub.plugins.adapters.common.serving import Listen
+from hubbub.plugins.adapters.common.settings import AllowLists, Url, shaped
 
-
-def _token(given: pydantic.SecretStr) -> pydantic.SecretStr:
-    if not re.fullmatch(r"[0-9]+:[A-Za-z0-9_-]+", token := given.get_secret_value().strip()):
-        raise ValueError("should be the token that @BotFather gave: digits, a colon, and then letters and digits")
-    return pydantic.SecretStr(token)
-
-
-def _url(given: str) -> str:
-    parts = urlsplit(given := given.strip())
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or not given.isprintable():
-        raise ValueError('should be an address such as "https://example.org/telegram"')
-    return given
-
-
-def _group(given: object) -> str:
-    if not re.fullmatch(r"-[1-9][0-9]*", text := str(given).strip()):
-        raise ValueError("should be a group's id, which is a negative number such as -1001234567890")
-    return text
-
-
-def _user(given: object) -> str:
-    if not re.fullmatch(r"[1-9][0-9]*", text := str(given).strip()):
-        raise ValueError("should be a user's id, which is a number. A @username can change hands")
-    return text
-
-
-_Url = Annotated[str, pydantic.AfterValidator(_url)]
+_Token = Annotated[
+    pydantic.SecretStr,
+    shaped(r"[0-9]+:[A-Za-z0-9_-]+", "the token that @BotFather gave: digits, a colon, and then letters and digits"),
+]
+_Group = Annotated[str, shaped(r"-[1-9][0-9]*", "a group's id, which is a negative number such as -1001234567890")]
+_User = Annotated[str, shaped(r"[1-9][0-9]*", "a user's id, which is a number. A @username can change hands")]
 
 
 class Config(Settings):
-    token: Annotated[pydantic.SecretStr, pydantic.AfterValidator(_token)]
+    token: _Token
     """From @BotFather."""
-    groups: tuple[Annotated[str, pydantic.BeforeValidator(_group)], ...] | None = None
+    groups: tuple[_Group, ...] | None = None
     """The groups in which everyone is heard. No other group is."""
-    users: tuple[Annotated[str, pydantic.BeforeValidator(_user)], ...] | None = None
+    users: tuple[_User, ...] | None = None
     """The people who are heard in private and, if `groups` is left out, in any group."""
-    webhook_url: _Url | None = None
+    webhook_url: Url | None = None
     """Where Telegram is to post updates. Without it, the adapter polls."""
     listen: Listen | None = None
     """Where those posts arrive, behind a proxy that has the TLS. A bare port is on loopback."""
-    api_url: _Url = "https://api.telegram.org"
+    api_url: Url = "https://api.telegram.org"
     """For a Bot API server of your own."""
     stream: bool = True
     """Show a reply while it is written."""
@@ -66,12 +45,9 @@ class Config(Settings):
     def _complete(self) -> Self:
         if (self.listen is None) != (self.webhook_url is None):
             raise ValueError("a webhook needs both `webhook_url` and `listen`. Leave both out to poll")
-        if not self.groups and not self.users and (self.groups, self.users) != (None, None):
-            raise ValueError("an empty allow-list lets nobody in. Fill `groups` or `users`, or leave both out")
+        self.allowed.check()
         return self
 
-    def hears(self, group: str, user: str) -> bool:
-        """Whether the allow-lists let a message in. `group` is empty in a private chat."""
-        if group and self.groups is not None:
-            return group in self.groups
-        return self.groups is None if self.users is None else user in self.users
+    @cached_property
+    def allowed(self) -> AllowLists:
+        return AllowLists("groups", self.groups, self.users)

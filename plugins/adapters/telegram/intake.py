@@ -18,7 +18,6 @@ from hubbub.plugins.adapters.telegram.places import Place, Places
 from hubbub.plugins.adapters.telegram.wire import Message, Press, Update, User
 from hubbub.schemas import Inbound, Sender, Text
 
-MAX_NOTED_CHATS = 100
 PRESS_SECONDS = 3
 
 
@@ -31,7 +30,6 @@ class Intake:
     people: People
     log: logging.Logger
     me: User = field(init=False, default=User(id=0))
-    _ignored: set[str] = field(init=False, default_factory=set)
 
     async def identify(self) -> None:
         """Learn who we are, before any update is taken."""
@@ -122,10 +120,5 @@ class Intake:
     def _hears(self, message: Message, place: Place, sender: Sender) -> bool:
         if message.chat.is_direct_messages:  # its topics are private to different people, who would share a memory
             return False
-        groups = ("",) if message.chat.type == "private" else (place.ours, place.theirs)
-        if any(self.config.hears(group, sender.id) for group in groups):
-            return True
-        if place.ours not in self._ignored and len(self._ignored) < MAX_NOTED_CHATS:
-            self._ignored.add(place.ours)
-            self.log.info("ignoring messages that `groups` and `users` do not allow", extra={"chat": place.ours})
-        return False
+        group = "" if message.chat.type == "private" else place.ours
+        return self.config.allowed.admit(place.ours, group, sender.id, self.log, within=[place.theirs])

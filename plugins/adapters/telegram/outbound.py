@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from hubbub.plugins.adapters.common.calls import file_name
+from hubbub.plugins.adapters.common.calls import file_name, is_markdown
 from hubbub.plugins.adapters.common.transfers import Transfers
 from hubbub.plugins.adapters.telegram.api import Api, CallFailed, Files
 from hubbub.plugins.adapters.telegram.config import Config
@@ -12,7 +12,7 @@ from hubbub.plugins.adapters.telegram.formatting import MAX_LENGTH, formatted, p
 from hubbub.plugins.adapters.telegram.keyboards import Keyboards
 from hubbub.plugins.adapters.telegram.places import Place, Places
 from hubbub.plugins.adapters.telegram.wire import GENERAL_TOPIC, Message
-from hubbub.schemas import Button, Capabilities, Media, Quote, Receipt, SendRequest, Sticker, StoreError, plain_text
+from hubbub.schemas import Button, Capabilities, Media, Quote, Receipt, SendRequest, Sticker, StoreError
 
 MAX_PHOTO_BYTES = 10 * 2**20
 
@@ -28,7 +28,6 @@ _FIELDS = {
     **{("audio", f"audio/{name}"): "voice" for name in ("ogg", "opus", "mpeg", "mp4", "x-m4a")},
     ("video", "video/mp4"): "video",
 }
-_FENCE = re.compile(r"^```", re.MULTILINE)
 _FILE_ID = re.compile(r"[\w-]+")  # in its place, Telegram would also take an address to fetch
 _BAD_FORMATTING = re.compile(r"entit|\burl\b|user not found", re.IGNORECASE)
 _BAD_MEDIUM = re.compile(r"photo|image|voice|video|sticker|file", re.IGNORECASE)
@@ -132,7 +131,7 @@ class Outlet:
             "link_preview_options": {"is_disabled": request.draft or not self.config.link_previews},
             "reply_markup": {"inline_keyboard": [keys]} if keys else None,
         }
-        markdown = request.final or request.draft or bool(_FENCE.search(plain_text(request.segments)))
+        markdown = is_markdown(request)
         best, simple = (
             _Call(method, {"text": form.text, "entities": form.entities, **rest})
             for form in (formatted(request.segments, markdown=markdown), plain(request.segments))

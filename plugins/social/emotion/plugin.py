@@ -20,7 +20,8 @@ async def listen(
 ) -> Message:
     """It hears a message as other middleware leaves it, and none that is denied."""
     admitted = await call_next(message)
-    if (message.origin, message.kind) == ("message", "message") and admitted.text.strip() and is_talk(admitted, agent):
+    said = (message.origin, message.kind) == ("message", "message") and message.position  # none: a client's history
+    if said and admitted.text.strip() and is_talk(admitted, agent):
         tracker.hear(admitted)
     return admitted
 

@@ -97,7 +97,7 @@ class Client:
                         body += piece
                         if len(body) > MAX_RESPONSE_BYTES:
                             break
-        except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, trio.TooSlowError) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, ImportError, trio.TooSlowError) as error:
             raise self._failure("it cannot be reached, or took too long", repr(error)) from None
         if len(body) > MAX_RESPONSE_BYTES:
             raise self._failure("its answer is too large")

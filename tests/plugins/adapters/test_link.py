@@ -1,6 +1,7 @@
 """The adapter's side of the bus protocol."""
 
 import logging
+import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,12 +14,14 @@ from hubbub.kernel import Instance
 from hubbub.kernel.bus.embedded import EmbeddedBus
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common import link as link_module
+from hubbub.plugins.adapters.common.web import platform_client
 from hubbub.schemas import (
     AdapterStatus,
     BusRejected,
     BusUnavailable,
     Capabilities,
     Inbound,
+    InputError,
     Receipt,
     Sender,
     SendRequest,
@@ -191,3 +194,10 @@ async def test_the_status_is_told_at_each_change_and_every_ten_seconds(autojump_
             await trio.sleep(10)
         await wait_all_tasks_blocked()
     assert heard == [(0, False), (1, True), (10, True), (11, False)]
+
+
+def test_a_socks_proxy_without_its_package_names_the_remedy(monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:9")
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    with pytest.raises(InputError, match="pip install socksio"):
+        platform_client(1)

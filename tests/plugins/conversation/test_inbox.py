@@ -4,7 +4,19 @@ from msgspec.structs import replace
 
 from hubbub.contrib.testing import open_bot, plugin
 from hubbub.kernel import middleware
-from hubbub.schemas import MESSAGE, ApiCall, Bus, BusUnavailable, Denied, Inbound, Past, Refusals, Sender, Store, Text
+from hubbub.schemas import (
+    MESSAGE,
+    AdapterWatch,
+    ApiCall,
+    Bus,
+    BusUnavailable,
+    Denied,
+    Inbound,
+    Past,
+    Sender,
+    Store,
+    Text,
+)
 
 
 async def test_p9_a_redelivered_message_gets_one_turn_even_after_a_restart(mock_clock):
@@ -140,5 +152,5 @@ async def test_a_message_for_an_agent_that_is_not_there_is_a_dead_letter(mock_cl
     async with open_bot(AT_ONCE) as bot:
         await bot.say("hi", for_agent="nobody")
         await bot.advance(5)
-        [refusal] = await (await bot.app.get(Refusals)).recent()
+        [refusal] = await (await bot.app.get(AdapterWatch)).refusals()
     assert "for_agent" in refusal.reason

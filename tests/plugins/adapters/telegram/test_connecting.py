@@ -35,7 +35,7 @@ async def as_a_rival(telegram, method, **params):
     [
         ({"token": f"bot{TOKEN}"}, "@BotFather"),
         ({"listen": 8443}, "both `webhook_url` and `listen`"),
-        ({"webhook_url": "example.org", "listen": 8443}, "an address such as"),
+        ({"webhook_url": "example.org", "listen": 8443}, "starts with https://"),
         ({"groups": [1001234]}, "negative number"),
         ({"users": ["@alice"]}, "can change hands"),
         ({"users": []}, "lets nobody in"),

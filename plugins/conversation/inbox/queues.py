@@ -1,15 +1,15 @@
-"""The `inbox` plugin: commits each event once, and queues it for every agent on its adapter."""
+"""Committing each event once, and queueing it for every agent on its adapter."""
 
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from msgspec.structs import replace
 from pydantic import PositiveFloat, PositiveInt
 
-from hubbub.kernel import Agent, Instance, Manifest, Settings, hookimpl
-from hubbub.plugins.conversation.common import DAY, Eraser, all_keys
+from hubbub.kernel import Agent, Instance, Settings
+from hubbub.plugins.conversation.common import DAY, all_keys
 from hubbub.plugins.conversation.common.api_calls import admitted
 from hubbub.schemas import (
     ABSENT,
@@ -20,12 +20,9 @@ from hubbub.schemas import (
     Bus,
     Chat,
     Clock,
-    Erasable,
     Fate,
     Inbound,
-    Inbox,
     InputError,
-    Invalid,
     Key,
     Lane,
     Leases,
@@ -35,8 +32,6 @@ from hubbub.schemas import (
     Namespace,
     Part,
     Provenance,
-    Refusal,
-    Refusals,
     Sender,
     Store,
     Table,
@@ -52,8 +47,6 @@ OWNERS = Table("inbox", "owners", bool, personal=True)  # (adapter, chat, user):
 SAID = Log("inbox", "said", Message, personal=True)  # (adapter, chat, thread)
 PENDING = Log("inbox", "pending", Message, personal=True)  # (agent, partition, adapter, chat, thread, sender)
 FATES = Table("inbox", "fates", Fate)  # (agent, adapter, chat, message)
-REFUSED = Table("inbox", "refused", tuple[Refusal, ...])  # one record
-MAX_REFUSALS = 200
 
 
 class Config(Settings):
@@ -261,25 +254,6 @@ class StoredInbox:
             wake(lane)
 
 
-@dataclass
-class StoredRefusals(Refusals):
-    """The reasons of dead letters. Their payloads are people's content that names no owner, so none is kept."""
-
-    store: Store
-    clock: Clock
-
-    async def note(self, _: str, letter: Invalid) -> None:
-        others = [old for old in await self.recent() if (old.subject, old.reason) != (letter.subject, letter.reason)]
-        newest = Refusal(subject=letter.subject, reason=letter.reason, time=self.clock.now())
-        batch = Batch()
-        batch.put(REFUSED, ("all",), (*others, newest)[-MAX_REFUSALS:])
-        await self.store.commit(batch, durable=False)
-
-    async def recent(self) -> Sequence[Refusal]:
-        found = await self.store.get(REFUSED, ("all",))
-        return [refusal for refusal in found.value if refusal.time > self.clock.now() - 7 * DAY] if found else []
-
-
 def _identity(chat: Chat, message_id: str) -> Key:
     return chat.adapter, chat.id, message_id
 
@@ -303,28 +277,3 @@ def _message(adapter: str, event: Inbound, now: float) -> Message:
 
 def _asking(message: Message, call: ApiCall) -> Message:
     return replace(message, api_call=call, output_schema=call.output_schema, outage_seconds=call.outage_seconds)
-
-
-@asynccontextmanager
-async def open_inbox(inbox: StoredInbox, refusals: StoredRefusals, store: Store, bus: Bus) -> AsyncIterator[Inbox]:
-    await store.open(NAMESPACE)
-    async with (
-        bus.subscribe("dead.adapter.>", Invalid, refusals.note),  # first, for what waited in the stream
-        bus.consume("adapter.*.in", Inbound, inbox.accept),
-    ):
-        yield inbox
-
-
-@asynccontextmanager
-async def eraser(store: Store) -> AsyncIterator[Erasable]:
-    yield Eraser(store, [(SAID, ()), (PENDING, ()), (OWNERS, ())])
-
-
-@hookimpl
-def manifest() -> Manifest:
-    return Manifest(scope="process", config=Config)
-
-
-@hookimpl
-def services() -> list[object]:
-    return [StoredInbox, StoredRefusals, open_inbox, eraser]
