@@ -1,9 +1,10 @@
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from hubbub.contrib.testing import call, open_bot, plugin
-from hubbub.kernel import Manifest
+from hubbub.kernel import Manifest, hookimpl
 
 DICE = '''import random
 
@@ -114,3 +115,8 @@ def test_a_missing_file_suggests_its_neighbour(tmp_path, faults):
 def test_a_manifest_is_checked(faults, manifest, remedy):
     [fault] = faults(p=plugin(manifest=manifest))
     assert remedy in fault
+
+
+def test_a_manifest_with_a_newer_apis_field_says_to_upgrade(faults):
+    [fault] = faults(p=SimpleNamespace(manifest=hookimpl(lambda: Manifest(api=2, hot_reload=True))))
+    assert "no such field as `hot_reload`. If it is for a newer one, upgrade Hubbub" in fault
