@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from hubbub.kernel.identity import Agent, Instance, Setup
     from hubbub.kernel.isolation import Isolation
     from hubbub.kernel.logs import redact
-    from hubbub.kernel.needs import Everywhere
+    from hubbub.kernel.needs import ByAgent, Everywhere
     from hubbub.kernel.textfile import read_text
     from hubbub.kernel.tools import Injected, tool
 
@@ -34,6 +34,7 @@ __all__ = [
     "Agent",
     "App",
     "Broker",
+    "ByAgent",
     "Everywhere",
     "Extensions",
     "Injected",
@@ -62,6 +63,7 @@ _HOMES = {
     "Agent": "identity",
     "App": "app",
     "Broker": "bus.broker",
+    "ByAgent": "needs",
     "Everywhere": "needs",
     "Extensions": "extensions",
     "Injected": "tools",

@@ -20,6 +20,7 @@ from hubbub.kernel.terminal import inputs, printable, text_of
 
 if TYPE_CHECKING:
     from hubbub.kernel.app import App
+    from hubbub.kernel.identity import Role
 
 __all__ = ["Options", "common_options", "inputs", "main", "printable", "run_until_stopped", "text_of"]
 
@@ -35,12 +36,14 @@ class Options:
     agent: str | None
     json: bool
 
-    def load(self, *, serving: bool = False, enable: Sequence[str] = (), owners: Sequence[str] = ()) -> "App":
+    def load(
+        self, *, serving: bool = False, role: "Role" = "all", enable: Sequence[str] = (), owners: Sequence[str] = ()
+    ) -> "App":
         """Load the config, and set up logging as it says."""
         from hubbub.kernel import logs
         from hubbub.kernel.app import App
 
-        app = App(self.config, serving=serving, agent=self.agent, enable=enable, owners=owners)
+        app = App(self.config, serving=serving, role=role, agent=self.agent, enable=enable, owners=owners)
         table = app._config.document.hubbub
         logs.configure(table.log_level or ("info" if serving else "warning"), self.json or table.log_format == "json")
         return app

@@ -13,17 +13,24 @@ from hubbub.kernel.cli import Options, common_options, run_until_stopped
 
 if TYPE_CHECKING:
     from hubbub.kernel.app import App
+    from hubbub.kernel.identity import Role
 
 log = logging.getLogger("hubbub.kernel")
 
 
 @click.command()
+@click.option(
+    "--role",
+    type=click.Choice(["all", "gateway", "worker"]),
+    default="all",
+    help="Run only the adapters (gateway), or only the agents (worker).",
+)
 @common_options
-def run(options: Options) -> None:
+def run(options: Options, role: "Role") -> None:
     """Serve every adapter until stopped."""
     import trio
 
-    app = options.load(serving=True)
+    app = options.load(serving=True, role=role)
 
     async def serve() -> None:
         async with app.running():

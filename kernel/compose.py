@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import pydantic
@@ -181,7 +182,8 @@ class Composer:
         return config
 
     def _fall_back(self, members: list[Member], agentless: list[Member], recipe: _Recipe, agent: str) -> None:
-        for wanted, (name, make_table) in [pair for m in members for pair in m.plugin.manifest.fallbacks.items()]:
+        wants = (pair for m in chain(agentless, members) for pair in m.plugin.manifest.fallbacks.items())
+        for wanted, (name, make_table) in wants:  # lazily, since a fallback may have fallbacks
             if name in recipe.listed or any(_provides(member, wanted) for member in (*members, *agentless)):
                 continue
             try:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from hubbub.kernel.compose import Composition, Member
+from hubbub.kernel.identity import Role
 from hubbub.kernel.supervisor import Node
 from hubbub.schemas import Bus, InputError
 
@@ -16,6 +17,8 @@ class Graph:
     subscribers: list[Node] = field(default_factory=list)
     tasks: dict[Node, bool] = field(default_factory=dict)
     """Each with whether it runs under every command."""
+    facing_out: list[Node] = field(default_factory=list)
+    """The services, tasks and subscribers of the gateway's plugins."""
     drives: dict[Node, list[str]] = field(default_factory=dict)
     """The agents whose extensions a node calls."""
     extension_needs: dict[str, list[Node]] = field(default_factory=dict)
@@ -31,6 +34,11 @@ class Graph:
             if kind in provided and (agent in self.agents_of(member) if agent else member.agent is None)
         ]
 
+    def shared_by_all(self, kind: type) -> list[Node]:
+        """Empty if two agents see different providers."""
+        seen = {tuple(found) for agent in self.composition.agents if (found := self.providers(kind, agent))}
+        return [node for node in seen.pop() if node in self.providers(kind, None)] if len(seen) == 1 else []
+
     def sole(self, found: list[Node], kind: type, path: str) -> Node:
         """The one provider that a command needs."""
         if len(found) == 1:
@@ -45,8 +53,13 @@ class Graph:
         members = self.composition.members
         return [name for name in self.composition.agents if member in (*members[None], *members[name])]
 
-    def everything(self) -> list[Node]:
-        return self._users_last([self.bus, *self.services, *self.subscribers, *self.tasks])
+    def everything(self, role: Role = "all") -> list[Node]:
+        """A worker keeps the services of the gateway's plugins, on which tools and prompt sections may draw."""
+        if role == "gateway":
+            return self._users_last([self.bus, *self.facing_out])
+        idle = {*self.facing_out} if role == "worker" else set()
+        active = [node for node in (*self.subscribers, *self.tasks) if node not in idle]
+        return self._users_last([self.bus, *self.services, *active])
 
     def enough_for(self, roots: list[Node]) -> list[Node]:
         chosen: list[Node] = []

@@ -45,6 +45,8 @@ class Manifest:
     """The plugin API that it is written for. Give the number, so that another Hubbub refuses it clearly."""
     config: type[pydantic.BaseModel] = Settings
     """The model of its table: a subclass of `Settings`."""
+    gateway: bool = False
+    """It faces the outside, as an adapter does. It serves under `--role gateway`, and not under `--role worker`."""
     appends: tuple[str, ...] = ()
     """The list settings to which an agent's own settings add, where others are replaced."""
     fallbacks: Mapping[type, tuple[str, Callable[[Mapping[str, str]], dict[str, Any]]]] = field(default_factory=dict)

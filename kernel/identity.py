@@ -8,6 +8,8 @@ from typing import Literal
 
 from hubbub.schemas import Language, Message
 
+Role = Literal["all", "gateway", "worker"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Instance:
@@ -23,8 +25,12 @@ class Instance:
     env: Mapping[str, str] = field(repr=False)
     """The environment, over `.env`."""
     serving: bool
-    """True under `hubbub run`; false under a command that works beside it."""
+    """True under `hubbub run`; false under a command that works beside it, and for an adapter on a worker."""
     log: logging.Logger
+    role: Role = "all"
+    """What this process runs: the adapters of a `gateway`, the agents of a `worker`, or both."""
+    clustered: bool = False
+    """It serves on a NATS server that other processes may share, and so may not hold every chat."""
 
 
 @dataclass(frozen=True, kw_only=True)

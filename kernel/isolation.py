@@ -66,7 +66,10 @@ class Isolation:
             composition = Composer(config, self._catalog).compose(agent, [instance], ())
         graph = Graph(composition, Node("bus", lambda _: open_bus(None, folder, folder)))
         extensions = {name: Extensions(made) for name, made in composition.agents.items()}
-        beside, stand_ins = partial(self._make_instance, serving=False), {Isolation: [self], **(instead or {})}
+        beside, stand_ins = (
+            partial(self._make_instance, serving=False, clustered=False),
+            {Isolation: [self], **(instead or {})},
+        )
         resolver = Substituting(graph, config.faults, self._clock, extensions, beside, stand_ins)
         wiring = _BareWiring(resolver, middleware, sections)
         wiring.wire()

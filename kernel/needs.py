@@ -13,17 +13,22 @@ class Everywhere(tuple[T, ...]):
     """As a need: those of every agent in the process, where `Sequence[X]` is those of the plugin's own."""
 
 
+class ByAgent(dict[str, tuple[T, ...]]):
+    """As a need: for the id of every agent in the process, those that it sees."""
+
+
 @dataclass(frozen=True)
 class Need:
     kind: type
     count: Literal["one", "optional", "all"]
     everywhere: bool = False
+    by_agent: bool = False
 
     @classmethod
     def of(cls, hint: Any) -> Self:
         origin, arguments = get_origin(hint), get_args(hint)
-        if origin in (Sequence, Everywhere):
-            return cls(arguments[0], "all", origin is Everywhere)
+        if origin in (Sequence, Everywhere, ByAgent):
+            return cls(arguments[0], "all", origin is not Sequence, origin is ByAgent)
         if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:
             return cls(next(kind for kind in arguments if kind is not NoneType), "optional")
         if origin in (list, tuple, Union, UnionType):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import trio
@@ -24,6 +24,8 @@ class Arguments:
     """A function's resolved needs. Services are looked up at each call, so a restart is followed."""
 
     sources: dict[str, tuple[Need, list[object]]] = field(default_factory=dict)
+    seen_by: dict[str, dict[str, list[Node]]] = field(default_factory=dict)
+    """For each need that goes by agent: the sources of each."""
 
     def of_type(self, kind: type[T]) -> list[T]:
         return [source for _, found in self.sources.values() for source in found if isinstance(source, kind)]
@@ -34,6 +36,11 @@ class Arguments:
             values = [await source.ready() if isinstance(source, Node) else source for source in found]
             single = nursery if need.kind is trio.Nursery else next(iter(values), None)
             filled[name] = tuple(values) if need.count == "all" else single
+            if need.by_agent:
+                filled[name] = {
+                    agent: tuple(value for node, value in zip(found, values, strict=True) if node in own)
+                    for agent, own in self.seen_by[name].items()
+                }
         return filled
 
 
@@ -52,6 +59,9 @@ class Resolver:
             if need.kind is trio.Nursery and not has_nursery:
                 raise TypeError("only a service or a task has a nursery")
             arguments.sources[name] = need, (found := self._candidates(member, need))
+            if need.by_agent:
+                agents = self.graph.composition.agents
+                arguments.seen_by[name] = {agents[each].id: self.graph.providers(need.kind, each) for each in agents}
             if need.count == "one" and not found:
                 self._report_missing(member, need.kind)
             elif need.count != "all" and len(found) > 1:
@@ -61,7 +71,8 @@ class Resolver:
         return arguments
 
     def instance_of(self, member: Member) -> Instance:
-        return self.make_instance(name=member.name, id=member.id, log=logging.getLogger(f"hubbub.{member.name}"))
+        made = self.make_instance(name=member.name, id=member.id, log=logging.getLogger(f"hubbub.{member.name}"))
+        return replace(made, serving=False) if made.role == "worker" and member.plugin.manifest.gateway else made
 
     def _candidates(self, member: Member, need: Need) -> list[object]:
         if need.kind in (Agent, Extensions):

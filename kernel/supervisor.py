@@ -54,8 +54,9 @@ def sole(error: BaseException) -> BaseException:
 
 
 class Supervisor:
-    def __init__(self, nodes: Sequence[Node]) -> None:
+    def __init__(self, nodes: Sequence[Node], draining: Sequence[Node] = ()) -> None:
         self._nodes = nodes  # in dependency order
+        self._draining = draining
         self._runs: dict[Node, _Run] = {}
         self._closing = False
 
@@ -71,10 +72,20 @@ class Supervisor:
                     yield
                 finally:
                     self._closing = True
-                    await self._halt(self._nodes)
+                    try:
+                        await self._drain()
+                    finally:
+                        await self._halt(self._nodes)
                 nursery.cancel_scope.cancel()
         except BaseExceptionGroup as group:
             raise (error := sole(group)) from error.__cause__
+
+    async def _drain(self) -> None:
+        with trio.CancelScope(shield=True):
+            async with trio.open_nursery() as nursery:
+                for node in self._draining:
+                    if node.up.is_set():
+                        nursery.start_soon(node.value.drain)
 
     async def _keep(self, node: Node) -> None:
         first_start, failures = node.up, 0

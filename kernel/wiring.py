@@ -90,12 +90,17 @@ class Wiring:
         declared = []
         for factory in self._declared(member, "services"):
             with self._reporting(member, factory):
-                kinds, node = provided_by(factory), Node(_label(member, factory))
+                kinds, node = provided_by(factory), self._node(member, factory)
                 self._graph.services[node] = member, kinds
                 declared.append((node, factory))
         if self._faults.at(member.path):
             self._graph.composition.incomplete |= {None, *self._graph.agents_of(member)}
         return declared
+
+    def _node(self, member: Member, item: object) -> Node:
+        node = Node(".".join(filter(None, [member.agent, member.name, _name(item)])))
+        self._graph.facing_out += [node] if member.plugin.manifest.gateway else []
+        return node
 
     def _start_with(self, node: Node, member: Member, function: Any, opener: Callable[..., Any]) -> None:
         arguments = self._resolver.resolve(member, hints_of(function), has_nursery=True)
@@ -104,7 +109,7 @@ class Wiring:
 
     def _add_task(self, member: Member, item: Any) -> None:
         task = item if isinstance(item, Task) else Task(item)
-        node = Node(_label(member, task))
+        node = self._node(member, task)
         self._start_with(node, member, _asynchronous(task.function), _open_task)
         self._graph.tasks[node] = task.always
 
@@ -121,7 +126,8 @@ class Wiring:
             bus: Bus = self._graph.bus.value
             return bus.subscribe(subject, kind, lambda _, event: handler(event))
 
-        node = Node(_label(member, declared), subscribe, [self._graph.bus, *arguments.of_type(Node)])
+        node = self._node(member, declared)
+        node.open, node.requires = subscribe, [self._graph.bus, *arguments.of_type(Node)]
         self._graph.subscribers.append(node)
         self._extend(member, [node])
 
@@ -177,10 +183,6 @@ async def _open_task(function: Any, arguments: Arguments, nursery: trio.Nursery)
 
 def _name(item: object) -> str:
     return str(getattr(getattr(item, "function", item), "__name__", type(item).__name__))
-
-
-def _label(member: Member, item: object) -> str:
-    return ".".join(filter(None, [member.agent, member.name, _name(item)]))
 
 
 def _made_with(item: object, kind: type[T], decorator: str) -> T:

@@ -119,7 +119,7 @@ from hubbub.schemas.segments import (
     Video,
     plain_text,
 )
-from hubbub.schemas.store import Conflict, Lease, Leases, Store, Stored, StoreError
+from hubbub.schemas.store import Conflict, Draining, Lease, Leases, Store, Stored, StoreError
 from hubbub.schemas.tasks import TASK_SIGNAL, Task, Tasks, TaskStatus
 from hubbub.schemas.tools import Approver, Sandbox, Tool, Toolbox, ToolError, ToolRequest, ToolResult, ToolSource
 from hubbub.schemas.turn import (
@@ -205,6 +205,7 @@ __all__ = [
     "Document",
     "Documents",
     "Download",
+    "Draining",
     "Embedder",
     "EmbeddingError",
     "Emotion",

@@ -103,6 +103,10 @@ class Lease(Protocol):
     def transient(self) -> bool:
         """It ends with this process, and nobody will take it over."""
 
+    @property
+    def drain_seconds(self) -> float:
+        """Once its work is cancelled: how long turns that are under way may go on, while a successor waits."""
+
     def fence(self, batch: Batch) -> None:
         """Make the batch fail with `Conflict` if someone else has taken the lease."""
 
@@ -113,3 +117,11 @@ class Leases(Protocol):
 
     async def hold(self, work: Callable[[Lease], Awaitable[None]]) -> None:
         """Run `work` for each lease that this process holds or gains, and cancel it when that is lost."""
+
+
+class Draining(Protocol):
+    async def drain(self) -> None:
+        """Hand work over to other processes. It is called as this one stops, while all its parts still run.
+
+        It keeps a deadline of its own.
+        """

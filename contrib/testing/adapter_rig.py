@@ -81,7 +81,7 @@ class Platform:
 async def eventually(condition: Callable[[], Any], what: str = "it") -> Any:
     """The first true value of a condition, which may be async."""
     with trio.move_on_after(PATIENCE_SECONDS):
-        while not (value := await found if isawaitable(found := condition()) else found):  # noqa: ASYNC110
+        while not (value := await found if isawaitable(found := condition()) else found):
             await trio.sleep(0.02)
         return value
     raise AssertionError(f"{what} did not happen within {PATIENCE_SECONDS} s")
@@ -149,7 +149,7 @@ class Rig:
         """As the send queue does: again with the same part id, until it is sent or rejected."""
         fields.setdefault("part_id", new_id())
         with trio.fail_after(2 * PATIENCE_SECONDS):
-            while (receipt := await self.send(*segments, **fields)).status in ("retry", "unknown"):  # noqa: ASYNC110
+            while (receipt := await self.send(*segments, **fields)).status in ("retry", "unknown"):
                 await trio.sleep(max(receipt.retry_after, 0.1))
         return receipt
 

@@ -3,6 +3,7 @@
 Each test needs empty data, and all that it opens with that provider must share them.
 """
 
+import random
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -167,6 +168,17 @@ class StoreSuite:
         assert [found.key for found in await store.scan(COUNTS)] == keys
         for part in parts:
             assert [found.key for found in await store.scan(COUNTS, (part,))] == [(part, ""), (part, "b")]
+
+    async def test_keys_may_be_long_and_differ_only_at_their_ends(self, store: Store) -> None:
+        stem = random.Random(0).randbytes(5000).hex()
+        await store.commit(_putting(*(keys := [(stem, end) for end in "abc"]), (stem + "0", "a")))
+        assert [found.key for found in await store.scan(COUNTS, (stem,))] == keys
+        assert [found.key for found in await store.scan(COUNTS, (stem,), after=keys[2], reverse=True)] == keys[1::-1]
+        (batch := Batch()).append(LINES, keys[0], "a")
+        batch.append(LINES, keys[1], "b")
+        await store.commit(batch)
+        assert await store.keys(LINES, (), after=keys[0]) == [keys[1]]
+        assert [entry.value for entry in await store.read(LINES, keys[1])] == ["b"]
 
     async def test_collections_keep_apart_and_a_deleted_record_is_absent(self, store: Store) -> None:
         twins, text = [Table("test", "texts", str), Table("other", "counts", str)], "nul \0 😀"

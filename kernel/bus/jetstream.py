@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import msgspec
 from nats.aio.client import Client
@@ -22,7 +23,19 @@ MAX_BATCH = 256
 MAX_BATCH_BYTES = 16 * 2**20  # the server drops a client that has 64 MiB waiting
 MAX_STREAM_BYTES = 512 * 2**20
 _HEADER_BYTES = 91  # the server counts these towards max_payload, and nats-py does not
-_TOO_LARGE = 10054
+_PATIENCE, _PATIENCE_SECONDS = 60, 0.005
+_TOO_LARGE, _NO_MESSAGE = 10054, 10037
+
+
+class _Kept(msgspec.Struct):
+    subject: str
+    seq: int
+    data: bytes = b""
+
+
+class _Got(msgspec.Struct):
+    message: _Kept | None = None
+    error: dict[str, Any] | None = None
 
 
 def _digest(text: str) -> str:
@@ -49,9 +62,11 @@ class WorkQueue:
     def __init__(self, subject: str, replicas: int) -> None:
         self._subject, self._replicas = subject, replicas
         self._name = f"{re.sub('[^A-Za-z0-9]+', '_', subject)[:64].strip('_')}_{_digest(subject)[:8]}"
+        self._floor = 0  # all up to this sequence number has been handled, by someone
 
-    async def ensure(self, client: Client) -> bool:
-        """Create what is missing. True if messages are out unacknowledged."""
+    async def ensure(self, client: Client) -> None:
+        """Create what is missing."""
+        self._floor = 0
         manager = client.jsm(timeout=ANSWER_SECONDS)
         try:
             stream = (await manager.stream_info(self._name)).config
@@ -69,10 +84,9 @@ class WorkQueue:
             if stream.num_replicas != self._replicas:
                 await manager.update_stream(stream, num_replicas=self._replicas)
         try:
-            consumer = await manager.consumer_info(self._name, self._name)
+            await manager.consumer_info(self._name, self._name)
         except NotFoundError:
-            consumer = await manager.add_consumer(self._name, durable_name=self._name, ack_wait=ACK_SECONDS)
-        return bool(consumer.num_ack_pending)
+            await manager.add_consumer(self._name, durable_name=self._name, ack_wait=ACK_SECONDS)
 
     async def pull(self, client: Client) -> list[Msg]:
         """With both `no_wait` and `expires`, the server waits for a first message, but not for more."""
@@ -98,10 +112,40 @@ class WorkQueue:
                 await inbox.unsubscribe()
         return sorted(batch, key=lambda message: message.metadata.sequence.stream)
 
-    @staticmethod
-    async def settle(_: Client, verdicts: Sequence[tuple[Msg, bool]]) -> None:
+    async def in_order(self, client: Client, batch: Sequence[Msg]) -> list[tuple[str, bytes, Msg | None]]:
+        """The batch, with each earlier message that is still unacknowledged put in its place.
+
+        Another consumer has those, and may be slow or dead. After a short wait for it they are handled here too,
+        so that none is overtaken. The stream drops what is acknowledged, so all that it still has is in doubt.
+        """
+        ordered: list[tuple[str, bytes, Msg | None]] = []
+        floor, patience = self._floor, _PATIENCE
+        for message in batch:
+            while floor + 1 < (sequence := message.metadata.sequence.stream):
+                if not (first := await self._first_after(client, floor)) or first.seq >= sequence:
+                    break
+                if (patience := patience - 1) >= 0:
+                    await asyncio.sleep(_PATIENCE_SECONDS)
+                else:
+                    ordered.append((first.subject, first.data, None))
+                    floor = first.seq
+            ordered.append((message.subject, message.data, message))
+            floor = max(floor, sequence)
+        return ordered
+
+    async def _first_after(self, client: Client, sequence: int) -> _Kept | None:
+        """nats-py sends `next_by_subj` only with a direct get, which a replica that lags may answer."""
+        request = encode({"seq": sequence + 1, "next_by_subj": self._subject})
+        reply = await client.request(f"$JS.API.STREAM.MSG.GET.{self._name}", request, ANSWER_SECONDS)
+        answer = msgspec.json.decode(reply.data, type=_Got)
+        if answer.error and answer.error.get("err_code") != _NO_MESSAGE:
+            APIError.from_error(answer.error)
+        return answer.message
+
+    async def settle(self, _: Client, verdicts: Sequence[tuple[Msg, bool]]) -> None:
         """Acknowledge the readable, and terminate the rest. Only on the connection that they came by."""
         for message, readable in verdicts:
+            self._floor = max(self._floor, message.metadata.sequence.stream)
             if not readable:
                 await message.term()
             elif message is verdicts[-1][0]:

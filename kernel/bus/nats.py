@@ -16,7 +16,7 @@ from nats.aio.subscription import Subscription
 
 from hubbub.kernel.bus.connection import Connection
 from hubbub.kernel.bus.embedded import SUBSCRIBER_BACKLOG
-from hubbub.kernel.bus.jetstream import ACK_SECONDS, WorkQueue, store
+from hubbub.kernel.bus.jetstream import WorkQueue, store
 from hubbub.kernel.delays import backoff
 from hubbub.schemas import BusRejected, BusTimeout, BusUnavailable, Event, dead_letter, decode, encode
 
@@ -56,7 +56,7 @@ class NatsBus:
     ) -> AbstractAsyncContextManager[None]:
         async def hear(message: Msg) -> None:
             try:
-                if read := self._read(message, kind):
+                if read := self._read(message.subject, message.data, kind):
                     await handler(*read)
             except Exception:
                 log.exception("a subscriber failed", extra={"subject": message.subject})
@@ -82,15 +82,14 @@ class NatsBus:
                 await trio.sleep(backoff(failures, first=0.1, most=2))
 
         async def work(ready: trio.Event) -> None:
-            unsettled = await self._call(queue.ensure)
+            await self._call(queue.ensure)
             ready.set()
-            if unsettled:  # until they are due again, the server would hand out newer ones first
-                await trio.sleep(ACK_SECONDS + 0.5)
             while True:
-                batch = [(message, self._read(message, kind)) for message in await self._call(queue.pull)]
+                taken = await self._call(queue.in_order, await self._call(queue.pull))
+                batch = [(message, self._read(heard, data, kind)) for heard, data, message in taken]
                 if events := [read for _, read in batch if read]:
                     await insist(events)
-                await self._call(queue.settle, [(message, bool(read)) for message, read in batch])
+                await self._call(queue.settle, [(message, bool(read)) for message, read in batch if message])
 
         return self._connection.keeping(f"the stream for {subject}", work)
 
@@ -113,7 +112,7 @@ class NatsBus:
         async def answer(message: Msg) -> None:
             data = b""  # no valid answer, which spares the caller its wait
             try:
-                if read := self._read(message, kind):
+                if read := self._read(message.subject, message.data, kind):
                     data = _write(await handler(*read))
             except Exception:
                 log.exception("a responder failed", extra={"subject": message.subject})
@@ -149,14 +148,14 @@ class NatsBus:
 
         return self._connection.keeping(f"the subscription to {subject}", work)
 
-    def _read(self, message: Msg, kind: type[E]) -> tuple[str, E] | None:
-        subject = message.subject.removeprefix(self._prefix)
+    def _read(self, heard: str, data: bytes, kind: type[E]) -> tuple[str, E] | None:
+        subject = heard.removeprefix(self._prefix)
         try:
-            return subject, decode(message.data, kind)
+            return subject, decode(data, kind)
         except ValueError as error:
-            log.warning("skipped an unreadable event", extra={"subject": message.subject, "error": error})
+            log.warning("skipped an unreadable event", extra={"subject": heard, "error": error})
             if not subject.startswith("dead."):
-                self.emit(*dead_letter(subject, message.data, error))
+                self.emit(*dead_letter(subject, data, error))
             return None
 
 

@@ -35,7 +35,7 @@ async def opened(folder=Path(), **table):
 
 async def until(condition, seconds=20):
     with trio.fail_after(seconds):
-        while not condition():  # noqa: ASYNC110
+        while not condition():
             await trio.sleep(0.005)
 
 

@@ -16,7 +16,7 @@ from trio_websocket import ConnectionClosed, wrap_server_stream
 from hubbub.contrib.testing import ScriptedModel, plugin
 from hubbub.contrib.testing.adapters import eventually
 from hubbub.kernel import App, Manifest, tool
-from hubbub.plugins.adapters.common.serving import serving
+from hubbub.plugins.common.serving import serving
 from hubbub.schemas import Model
 
 

@@ -36,7 +36,7 @@ def alive(pid):
 
 async def eventually(condition, seconds=40):
     with trio.fail_after(seconds):
-        while not condition():  # noqa: ASYNC110
+        while not condition():
             await trio.sleep(0.02)
 
 

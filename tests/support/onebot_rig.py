@@ -15,7 +15,7 @@ from starlette.responses import RedirectResponse, Response
 from hubbub.contrib.testing import plugin
 from hubbub.contrib.testing.scripted import ScriptedModel
 from hubbub.kernel import App, Manifest
-from hubbub.plugins.adapters.common.serving import serving
+from hubbub.plugins.common.serving import serving
 from hubbub.schemas import AdapterStatus, Bus, Inbound, Model, Receipt, SendRequest, Text, new_id, plain_text
 
 
@@ -27,7 +27,7 @@ def configure(folder, **settings):
 
 async def eventually(condition):
     with trio.fail_after(10):
-        while not (value := condition()):  # noqa: ASYNC110
+        while not (value := condition()):
             await trio.sleep(0.005)
     return value
 

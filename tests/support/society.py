@@ -17,7 +17,7 @@ def long_strides(monkeypatch):
     for name in (
         "conversation.turns.engine.POLL_SECONDS",
         "conversation.send_queue.dead.POLL_SECONDS",
-        "storage.sqlite.leases.WATCH_SECONDS",
+        "storage.common.leases.WATCH_SECONDS",
         "social.scheduler.timer.LOOK_SECONDS",
         "reasoning.prompts.plugin.NAMES_SECONDS",
     ):

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, model_validator
 
 from hubbub.kernel import Settings
-from hubbub.plugins.adapters.common.serving import Listen
+from hubbub.plugins.common.serving import Listen
 
 CLIENT = "client"
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import trio
 from msgspec.structs import replace
 
-from hubbub.kernel import Agent, Everywhere, Instance
+from hubbub.kernel import Agent, ByAgent, Everywhere, Instance
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.http.wire import Refusal
 from hubbub.schemas import (
@@ -60,7 +60,7 @@ class Upload:
 
 @dataclass
 class Desk:
-    """Messages and replies cross the bus. When a turn is over, it learns from this process's own services."""
+    """Messages and replies cross the bus. When a turn is over, it learns from the agents' services."""
 
     instance: Instance
     bus: Bus
@@ -69,7 +69,7 @@ class Desk:
     inboxes: Sequence[Inbox]
     outboxes: Sequence[Outbox]
     shelves: Sequence[Attachments]
-    engines: Everywhere[Turns]
+    engines: ByAgent[Turns]
     archives: Everywhere[TurnArchive]
 
     @cached_property
@@ -125,7 +125,7 @@ class Desk:
 
     async def cancel(self, lane: Lane, message_id: str) -> None:
         await self._arrival(lane, message_id)
-        for engine in self.engines:
+        for engine in self.engines.get(lane.agent, ()):
             await engine.cancel(lane.chat, lane.sender_id)
 
     async def fate(self, lane: Lane, message_id: str) -> Fate | None:
@@ -143,5 +143,5 @@ class Desk:
             await trio.sleep(POLL_SECONDS)
 
     async def _rest(self, lane: Lane) -> None:
-        for engine in self.engines:
+        for engine in self.engines.get(lane.agent, ()):
             await engine.idle(lane.chat, lane.sender_id)

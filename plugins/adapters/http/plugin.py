@@ -7,10 +7,10 @@ from importlib.resources import files
 
 from hubbub.kernel import Instance, Manifest, hookimpl, prompt_section
 from hubbub.plugins.adapters.common import Link
-from hubbub.plugins.adapters.common.serving import serving
 from hubbub.plugins.adapters.http.config import Config
 from hubbub.plugins.adapters.http.desk import Desk
 from hubbub.plugins.adapters.http.mailbox import NAMESPACE, Mailbox
+from hubbub.plugins.common.serving import serving
 from hubbub.schemas import Store, Turn, escaped
 
 
@@ -40,7 +40,7 @@ async def client_instructions(turn: Turn, instance: Instance) -> str | None:
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(scope="process", config=Config)
+    return Manifest(scope="process", config=Config, gateway=True)
 
 
 @hookimpl

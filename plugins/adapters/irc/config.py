@@ -6,8 +6,8 @@ from typing import Annotated, Self
 import pydantic
 
 from hubbub.kernel import Settings
-from hubbub.plugins.adapters.common.serving import host_and_port
 from hubbub.plugins.adapters.irc.lines import NICK, fold
+from hubbub.plugins.common.serving import host_and_port
 
 MAX_NICK_BYTES = 32
 MAX_CHANNEL_BYTES = 200

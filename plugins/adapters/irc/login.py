@@ -6,10 +6,10 @@ import ssl
 import trio
 
 from hubbub.plugins.adapters.common.reconnect import Disconnected
-from hubbub.plugins.adapters.common.serving import host_and_port
 from hubbub.plugins.adapters.irc.config import Config
 from hubbub.plugins.adapters.irc.connection import Connection
 from hubbub.plugins.adapters.irc.lines import Line, compose
+from hubbub.plugins.common.serving import host_and_port
 
 WANTED = frozenset({"account-tag", "echo-message", "message-tags", "multi-prefix", "server-time"})
 SASL_CHUNK = 400

@@ -58,7 +58,7 @@ def _check_members(instance: Instance, agents: Sequence[Agent]) -> None:
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(scope="process", config=Config)
+    return Manifest(scope="process", config=Config, gateway=True)
 
 
 @hookimpl

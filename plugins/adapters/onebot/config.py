@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import pydantic
 
 from hubbub.kernel import Settings
-from hubbub.plugins.adapters.common.serving import Listen
 from hubbub.plugins.adapters.common.settings import AllowLists
 from hubbub.plugins.adapters.onebot.frames import number
+from hubbub.plugins.common.serving import Listen
 
 
 def _url(given: str) -> str:

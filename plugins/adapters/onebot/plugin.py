@@ -8,13 +8,14 @@ import trio
 
 from hubbub.kernel import Instance, Manifest, hookimpl, prompt_section
 from hubbub.plugins.adapters.common import Link
-from hubbub.plugins.adapters.common.serving import bound
 from hubbub.plugins.adapters.onebot.adapter import OneBot
 from hubbub.plugins.adapters.onebot.config import Config
 from hubbub.plugins.adapters.onebot.content import Content
 from hubbub.plugins.adapters.onebot.dialer import dial
 from hubbub.plugins.adapters.onebot.forwards import show_forwards
 from hubbub.plugins.adapters.onebot.listener import Listener
+from hubbub.plugins.adapters.onebot.relay import Relayed, answering
+from hubbub.plugins.common.serving import bound
 from hubbub.schemas import Bus, Capabilities, Clock, Inbox
 
 # QQ publishes no limit. This one is below those that its bot libraries report: see docs/onebot.md.
@@ -38,11 +39,13 @@ async def onebot(
     link = Link(bus, clock, instance, CAPABILITIES)
     adapter = OneBot(config, link, instance)
     if not instance.serving:  # the port and the account belong to the running bot
-        yield adapter
+        yield Relayed(config, link, instance, bus) if instance.clustered else adapter
         return
     async with AsyncExitStack() as stack:
         sockets = await stack.enter_async_context(bound(config.listen, instance.name)) if config.listen else []
         await stack.enter_async_context(link.open(adapter.send, Content(config, adapter).fetch))
+        if instance.clustered:
+            await stack.enter_async_context(answering(bus, adapter))
         nursery = await stack.enter_async_context(trio.open_nursery())
         if config.url:
             nursery.start_soon(dial, config.url, adapter, config, instance.log)
@@ -55,7 +58,7 @@ async def onebot(
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(scope="process", config=Config)
+    return Manifest(scope="process", config=Config, gateway=True)
 
 
 @hookimpl

@@ -47,7 +47,7 @@ async def watch(config: Config, instance: Instance, bus: Bus) -> None:
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(scope="process", config=Config)
+    return Manifest(scope="process", config=Config, gateway=True)
 
 
 @hookimpl

@@ -61,7 +61,7 @@ async def slack(
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(scope="process", config=Config)
+    return Manifest(scope="process", config=Config, gateway=True)
 
 
 @hookimpl

@@ -7,7 +7,6 @@ import trio
 
 from hubbub.kernel import Instance
 from hubbub.plugins.adapters.common import Link
-from hubbub.plugins.adapters.common.serving import serving
 from hubbub.plugins.adapters.common.web import platform_client
 from hubbub.plugins.adapters.telegram.api import Api
 from hubbub.plugins.adapters.telegram.config import Config
@@ -19,6 +18,7 @@ from hubbub.plugins.adapters.telegram.people import People
 from hubbub.plugins.adapters.telegram.places import NAMESPACE, Places
 from hubbub.plugins.adapters.telegram.polling import Poller
 from hubbub.plugins.adapters.telegram.webhook import Hook
+from hubbub.plugins.common.serving import serving
 from hubbub.schemas import Bus, Clock, Store, TurnChanged
 
 

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 import pydantic
 
 from hubbub.kernel import Settings
-from hubbub.plugins.adapters.common.serving import Listen
 from hubbub.plugins.adapters.common.settings import AllowLists, Url, shaped
+from hubbub.plugins.common.serving import Listen
 
 _Token = Annotated[
     pydantic.SecretStr,

@@ -30,7 +30,7 @@ async def telegram(
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(scope="process", config=Config)
+    return Manifest(scope="process", config=Config, gateway=True)
 
 
 @hookimpl

@@ -14,6 +14,10 @@ from hubbub.schemas import Batch, Conflict, Key, Lease, Leases, Log, Store, Stor
 
 DAY = 86_400
 GRACE_SECONDS = 3
+SWEEP_SECONDS = 3
+"""In a cluster: how soon work is found of which no word came, as when the process that stored it was killed."""
+REMOTE_POLL_SECONDS = 0.1
+"""In a cluster: how soon a process sees what another has done with a chat."""
 
 log = logging.getLogger("hubbub.store")
 
@@ -79,7 +83,10 @@ class Shift:
 
     lease: Lease
     nursery: trio.Nursery
+    draining: bool = False
     closing: bool = False
+    turns: int = 0
+    no_turns: trio.Event = field(default_factory=trio.Event)
     under_way: int = 0
     calm: trio.Event = field(default_factory=trio.Event)
 
@@ -104,7 +111,22 @@ class Shift:
             if self.closing and not self.under_way:
                 self.calm.set()
 
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """A handover waits for this, so that the successor need not ask the model again."""
+        self.turns += 1
+        try:
+            yield
+        finally:
+            self.turns -= 1
+            if self.draining and not self.turns:
+                self.no_turns.set()
+
     async def close(self) -> None:
+        self.draining = True
+        if self.turns:
+            with trio.move_on_after(self.lease.drain_seconds, shield=True):
+                await self.no_turns.wait()
         self.closing = True
         if self.under_way:
             with trio.move_on_after(GRACE_SECONDS, shield=True):

@@ -20,6 +20,7 @@ from hubbub.schemas import (
     Bus,
     Chat,
     Clock,
+    Event,
     Fate,
     Inbound,
     InputError,
@@ -37,7 +38,10 @@ from hubbub.schemas import (
     Table,
     dead_letter,
     encode,
+    new_id,
 )
+
+QUEUED = "cluster.inbox"
 
 NAMESPACE = Namespace("inbox")
 SEEN = Table("inbox", "seen", bool)  # (adapter, chat, message, sender): QQ's ids are hashes, and do collide
@@ -47,6 +51,13 @@ OWNERS = Table("inbox", "owners", bool, personal=True)  # (adapter, chat, user):
 SAID = Log("inbox", "said", Message, personal=True)  # (adapter, chat, thread)
 PENDING = Log("inbox", "pending", Message, personal=True)  # (agent, partition, adapter, chat, thread, sender)
 FATES = Table("inbox", "fates", Fate)  # (agent, adapter, chat, message)
+
+
+class Queued(Event, frozen=True, kw_only=True):
+    """Tells the other processes of a cluster, of which one holds the lane's chat."""
+
+    lane: Lane
+    process: str
 
 
 class Config(Settings):
@@ -67,6 +78,7 @@ class StoredInbox:
 
     def __post_init__(self) -> None:
         self._watchers: dict[str, Callable[[Lane], None]] = {}
+        self._process = new_id()
         self._owners = {user for agent in self.agents for user in agent.members["owner"]}
 
     async def accept(self, events: Sequence[tuple[str, Inbound]]) -> None:
@@ -252,6 +264,12 @@ class StoredInbox:
     def _wake(self, lane: Lane) -> None:
         if wake := self._watchers.get(lane.agent):
             wake(lane)
+        if self.instance.clustered:
+            self.bus.emit(QUEUED, Queued(lane=lane, process=self._process))
+
+    async def hear(self, _: str, event: Queued) -> None:
+        if event.process != self._process and (wake := self._watchers.get(event.lane.agent)):
+            wake(event.lane)
 
 
 def _identity(chat: Chat, message_id: str) -> Key:

@@ -47,10 +47,10 @@ class DeadLetters:
         self.instance.log.error("gave up a send; see `hubbub outbox`", extra=details)
 
     async def watch(self, shifts: Shifts, enqueue: Callable[[Batch, Queued], None]) -> None:
-        """Queue each letter that is asked for. With no dead letters, nothing is polled."""
+        """Queue each letter that is asked for. A lone process with no dead letters polls nothing."""
         while True:
             self._kept = trio.Event()
-            if not await self.store.scan(DEAD, limit=1, audience=OPERATOR):
+            if not self.instance.clustered and not await self.store.scan(DEAD, limit=1, audience=OPERATOR):
                 await self._kept.wait()
             await trio.sleep(POLL_SECONDS)
             asked_for = await self.store.due(DEAD, (), self.clock.now(), limit=1000, audience=OPERATOR)

@@ -5,19 +5,25 @@ from contextlib import asynccontextmanager
 
 from hubbub.kernel import Manifest, hookimpl, task
 from hubbub.plugins.conversation.common import Eraser
-from hubbub.plugins.conversation.send_queue.courier import Courier
+from hubbub.plugins.conversation.send_queue.courier import STATUS_SECONDS, Courier
 from hubbub.plugins.conversation.send_queue.dead import DeadLetters
 from hubbub.plugins.conversation.send_queue.queue import SendQueue
 from hubbub.plugins.conversation.send_queue.records import DEAD, NAMESPACE, QUEUE, TOLD
 from hubbub.plugins.conversation.send_queue.repeats import Repeats
 from hubbub.plugins.conversation.send_queue.settings import Config
 from hubbub.plugins.conversation.send_queue.worker import Worker
-from hubbub.schemas import AdapterStatus, Bus, Erasable, Outbox, Store
+from hubbub.schemas import AdapterStatus, AdapterWatch, Bus, Erasable, Outbox, Store
 
 
 @asynccontextmanager
-async def open_outbox(queue: SendQueue, courier: Courier, store: Store, bus: Bus) -> AsyncIterator[Outbox]:
+async def open_outbox(
+    queue: SendQueue, courier: Courier, store: Store, bus: Bus, watch: AdapterWatch | None
+) -> AsyncIterator[Outbox]:
     await store.open(NAMESPACE)
+    if watch and queue.instance.role == "worker":  # the adapters are running, and have said it to the others
+        for adapter, health in (await watch.health()).items():
+            if health.time > queue.clock.now() - 2 * STATUS_SECONDS:
+                await courier.hear(f"adapter.{adapter}.status", health.status)
     async with bus.subscribe("adapter.*.status", AdapterStatus, courier.hear):
         yield queue
 

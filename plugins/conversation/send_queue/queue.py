@@ -10,7 +10,14 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Instance
-from hubbub.plugins.conversation.common import Shifts, all_keys, commit_patiently, keep_trying
+from hubbub.plugins.conversation.common import (
+    REMOTE_POLL_SECONDS,
+    SWEEP_SECONDS,
+    Shifts,
+    all_keys,
+    commit_patiently,
+    keep_trying,
+)
 from hubbub.plugins.conversation.send_queue.courier import Courier
 from hubbub.plugins.conversation.send_queue.dead import DeadLetters
 from hubbub.plugins.conversation.send_queue.line import Line, Pace
@@ -101,8 +108,10 @@ class SendQueue:
         return [] if queued.begun else own
 
     async def flush(self, chat: Chat) -> None:
-        if line := self._lines.get(self._key(chat)):
+        if line := self._lines.get(key := self._key(chat)):
             await line.empty.wait()
+        while self.instance.clustered and await self.store.read(QUEUE, key, limit=1, audience=OPERATOR):
+            await trio.sleep(REMOTE_POLL_SECONDS)
 
     def capabilities(self, chat: Chat) -> Capabilities:
         return self.courier.capabilities(chat)
@@ -117,8 +126,18 @@ class SendQueue:
             if self.instance.serving:
                 watch = partial(self.dead.watch, self._shifts, self._enqueue)
                 nursery.start_soon(keep_trying, watch, self.instance.log, "the watch on dead letters")
+            if self.instance.clustered:
+                nursery.start_soon(keep_trying, self._sweep, self.instance.log, "the watch on other workers' output")
             await self._shifts.run(recover)
             nursery.cancel_scope.cancel()
+
+    async def _sweep(self) -> None:
+        """Output for a chat is seldom staged by another process than its holder, so none sends word of it."""
+        while True:
+            await trio.sleep(SWEEP_SECONDS / 3)
+            async for key in all_keys(self.store, QUEUE, ()):
+                if key not in self._lines:
+                    self._wake(key, urgent=True)
 
     def _key(self, chat: Chat) -> Key:
         return self.leases.partition(chat), *chat.key

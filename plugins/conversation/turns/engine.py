@@ -1,17 +1,44 @@
 """One agent's lanes: recovery, timers, and the `Turns` service."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import trio
 
-from hubbub.plugins.conversation.common import Shifts, keep_trying
+from hubbub.plugins.conversation.common import REMOTE_POLL_SECONDS, SWEEP_SECONDS, Shifts, keep_trying
 from hubbub.plugins.conversation.turns.desk import Desk, Needs
 from hubbub.plugins.conversation.turns.lane import LaneWorker
-from hubbub.plugins.conversation.turns.records import OPEN, TIMERS, open_key
-from hubbub.schemas import TASK_SIGNAL, Batch, Chat, HubbubError, Key, Lane, Leases, Message
+from hubbub.plugins.conversation.turns.records import OPEN, TIMERS, Wait, open_key
+from hubbub.schemas import (
+    TASK_SIGNAL,
+    Batch,
+    BusTimeout,
+    BusUnavailable,
+    Chat,
+    Event,
+    HubbubError,
+    Key,
+    Lane,
+    Lease,
+    Leases,
+    Message,
+    Stored,
+)
 
 POLL_SECONDS = 1.0  # how soon a change made by another process is seen
 TIMER_PAGE = 1000
+STOP_SECONDS = 20  # longer than it takes to replace a dead worker
+
+
+class Stop(Event, frozen=True, kw_only=True):
+    """Asks the holder of the lane's chat, which answers with `Stopped`."""
+
+    lane: Lane
+    before: int | None = None
+
+
+class Stopped(Event, frozen=True, kw_only=True):
+    had_work: bool
 
 
 @dataclass
@@ -40,19 +67,43 @@ class Engine:
         return await waits.end(stored, value, batch)
 
     async def cancel(self, chat: Chat, sender_id: str, *, before: int | None = None) -> bool:
-        return await self._worker_of(Lane(self._agent, chat, sender_id)).stop(before)
+        lane, partition = Lane(self._agent, chat, sender_id), self.leases.partition(chat)
+        with trio.move_on_after(STOP_SECONDS) as patience:
+            while self.needs.instance.clustered and partition not in self._shifts.held:
+                with suppress(BusUnavailable, BusTimeout):
+                    stop = Stop(lane=lane, before=before)
+                    return (await self.needs.bus.request(self._stops(partition), stop, Stopped, 5)).had_work
+                await trio.sleep(POLL_SECONDS / 2)
+        if patience.cancelled_caught:
+            raise HubbubError(f"no worker serves the chat {chat.scope.id}")
+        return await self._worker_of(lane).stop(before)
 
     async def idle(self, chat: Chat, sender_id: str) -> None:
         lane, partition = Lane(self._agent, chat, sender_id), self.leases.partition(chat)
+        while self.needs.instance.clustered:  # its holder may change, so only the store can tell
+            if not await self.needs.inbox.pending(lane, 0, 1) or await self._awaits_person(lane):
+                return
+            await trio.sleep(REMOTE_POLL_SECONDS)
         while True:
             changed = self._changed
-            if partition in self._recovered and lane.key not in self._workers:
-                opened = await self.needs.store.get(OPEN, open_key(lane, partition))
-                waits = await self.needs.waits.all(opened.value.waits) if opened else ()
-                asking = (stored.value for stored in waits if not stored.key[1].startswith(TASK_SIGNAL))
-                if not opened or any(wait.until != "time" and not wait.over for wait in asking):
-                    return
+            resting = partition in self._recovered and lane.key not in self._workers
+            if resting and await self._awaits_person(lane) is not False:
+                return
             await changed.wait()
+
+    async def _awaits_person(self, lane: Lane) -> bool | None:
+        """None if it has no open turn. A wait that has a later message before it is about to end."""
+        if not (opened := await self.needs.store.get(OPEN, open_key(lane, self.leases.partition(lane.chat)))):
+            return None
+        for stored in await self.needs.waits.all(opened.value.waits):
+            if stored.value.until != "time" and not stored.value.over and not stored.key[1].startswith(TASK_SIGNAL):
+                return not (self.needs.instance.clustered and await self._is_answered(lane, stored))
+        return False
+
+    async def _is_answered(self, lane: Lane, wait: Stored[Wait]) -> bool:
+        later = await self.needs.inbox.pending(lane, wait.version, 1)
+        prefix = self.needs.agent.command_prefix
+        return any(wait.value.until == "answer" or message.text.lstrip().startswith(prefix) for message in later)
 
     def reset(self, batch: Batch, chat: Chat) -> None:
         self.needs.history.reset(batch, chat)
@@ -62,6 +113,9 @@ class Engine:
             with self.needs.inbox.watch(self._agent, self._wake):
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(self._ring_timers)
+                    if self.needs.instance.clustered:
+                        nursery.start_soon(self._sweep)
+                        nursery.start_soon(self.leases.hold, self._take_stops)
                     await self._shifts.run(self._recover)
         finally:
             self._recovered.clear()
@@ -73,6 +127,23 @@ class Engine:
             self._wake(lane)
         self._recovered.add(partition)
         self._notify()
+
+    async def _sweep(self) -> None:
+        while True:
+            await trio.sleep(SWEEP_SECONDS)
+            for partition in [*self._shifts.held]:
+                for lane in await self.needs.inbox.lanes(self._agent, partition):
+                    self._wake(lane)
+
+    def _stops(self, partition: str) -> str:
+        return f"cluster.stop.{self._agent}.{partition}"
+
+    async def _take_stops(self, lease: Lease) -> None:
+        async def stop(_: str, asked: Stop) -> Stopped:
+            return Stopped(had_work=await self._worker_of(asked.lane).stop(asked.before))
+
+        async with self.needs.bus.respond(self._stops(lease.partition), Stop, stop):
+            await trio.sleep_forever()
 
     async def _ring_timers(self) -> None:
         while True:

@@ -181,8 +181,11 @@ class LaneWorker:
             while not self._pauses and await self._has_work():
                 with trio.CancelScope() as self._turn_scope:
                     async with self._turn_lock:
+                        if self._desk.shift.draining:
+                            await trio.sleep_forever()
                         if not self._pauses and not self._outdated:
-                            await self._next_turn()
+                            with self._desk.shift.turn():
+                                await self._next_turn()
         finally:
             self._working = False
             self.wake()

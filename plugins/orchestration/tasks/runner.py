@@ -15,6 +15,7 @@ from hubbub.plugins.orchestration.tasks.records import QUEUE, Records, lane_of
 from hubbub.schemas import TASK_SIGNAL, Batch, Chat, Conflict, Inbox, Lane, Lease, Outbox, Stored, Task, TurnRecord
 
 POLL_SECONDS = 1.0  # only while a partition has tasks
+CLUSTER_POLL_SECONDS = 10.0  # for a task that another process added
 START_SECONDS = 60  # for an agent to come up
 CLOSE_SECONDS = 2
 PAGE = 500
@@ -61,7 +62,7 @@ class _Shift:
         """Move each task on, and give the seconds until the next round."""
         queued: dict[str, Stored[Task]] = {}
         ready: list[Task] = []
-        pause = math.inf
+        pause = CLUSTER_POLL_SECONDS if self.records.instance.clustered else math.inf
         async for lane in self._lanes():
             pause = POLL_SECONDS
             try:

@@ -1,15 +1,12 @@
-"""How records and log entries lie in the file: one table, and keys that sort part by part."""
+"""How records and log entries lie in the file: in one table."""
 
-import re
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from hubbub.plugins.storage.common.scopes import pack_scope
-from hubbub.schemas import Key, Log, Provenance, Scope, StoreError, Table
+from hubbub.schemas import StoreError
 
 FORMAT = 1
 BUSY_SECONDS = 10
@@ -29,46 +26,6 @@ INSERT OR IGNORE INTO counter VALUES (1, 0);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
-
-_END, _ESCAPE = "\x01", "\x02"
-_RESERVED = re.compile("[\x00-\x02]")
-_ESCAPED = re.compile("\x02(.)")
-
-
-def pack(key: Key) -> str:
-    if _RESERVED.search("".join(key)):
-        key = tuple(_RESERVED.sub(lambda match: f"{_ESCAPE}{ord(match[0])}", part) for part in key)
-    return _END.join(key) + _END if key else ""
-
-
-def unpack(text: str) -> Key:
-    parts = text.split(_END)[:-1]
-    if _ESCAPE in text:
-        return tuple(_ESCAPED.sub(lambda match: chr(int(match[1])), part) for part in parts)
-    return tuple(parts)
-
-
-def span(prefix: Key) -> tuple[str, str | bytes]:
-    """The packed keys under a prefix: from the first, up to the second. Any blob sorts after all text."""
-    start = pack(prefix)
-    return start, start[:-1] + _ESCAPE if prefix else b""
-
-
-def name_of(collection: Table[Any] | Log[Any]) -> str:
-    return f"{collection.namespace}/{collection.name}"
-
-
-def pack_provenance(provenance: Provenance | None) -> tuple[str | None, str | None]:
-    """Sources start with an empty part, so that `pack(("", user))` is found in them for each user."""
-    return (pack_scope(provenance.scope), pack(("", *provenance.sources))) if provenance else (None, None)
-
-
-def unpack_provenance(scope: str | None, sources: str) -> Provenance | None:
-    if scope is None:
-        return None
-    kind: Any
-    kind, _, name = scope.partition(":")
-    return Provenance(Scope(kind, name), unpack(sources)[1:])
 
 
 def is_busy(error: sqlite3.Error) -> bool:

@@ -7,14 +7,14 @@ from pathlib import Path
 import trio
 
 from hubbub.kernel import Instance, Manifest, Settings, hookimpl
+from hubbub.plugins.storage.common.leases import FixedLeases
+from hubbub.plugins.storage.common.portable import Portable
+from hubbub.plugins.storage.common.stores import keep_sweeping
 from hubbub.plugins.storage.sqlite.index.service import SqliteIndex
 from hubbub.plugins.storage.sqlite.layout import connect, connect_in_memory, explained
-from hubbub.plugins.storage.sqlite.leases import LocalLeases
 from hubbub.plugins.storage.sqlite.store import SqliteStore
 from hubbub.plugins.storage.sqlite.writer import Writer
-from hubbub.schemas import Clock, HubbubError, Index, Leases, Store, StoreError
-
-SWEEP_SECONDS = 600
+from hubbub.schemas import Clock, HubbubError, Index, Leases, Store
 
 
 class Config(Settings):
@@ -22,16 +22,8 @@ class Config(Settings):
 
 
 @asynccontextmanager
-async def open_store(config: Config, instance: Instance, clock: Clock) -> AsyncIterator[Store]:
+async def open_file(config: Config, instance: Instance, clock: Clock) -> AsyncIterator[SqliteStore]:
     path = Path(":memory:") if config.in_memory else instance.data_dir / f"{instance.id}.db"
-
-    async def sweep() -> None:
-        while True:
-            try:
-                await store.sweep(clock.now())
-            except StoreError as error:
-                instance.log.error("cannot delete expired data", extra={"error": error})
-            await trio.sleep(SWEEP_SECONDS)
 
     with ExitStack() as stack:
         with explained(path):
@@ -48,18 +40,31 @@ async def open_store(config: Config, instance: Instance, clock: Clock) -> AsyncI
         async with trio.open_nursery() as nursery:
             nursery.start_soon(writer.run)
             if instance.serving or config.in_memory:
-                nursery.start_soon(sweep)
+                nursery.start_soon(keep_sweeping, store, clock)
             yield store
             nursery.cancel_scope.cancel()
 
 
 @asynccontextmanager
+async def open_store(store: SqliteStore) -> AsyncIterator[Store]:
+    yield store
+
+
+@asynccontextmanager
+async def open_rows(store: SqliteStore) -> AsyncIterator[Portable]:
+    yield store.rows
+
+
+@asynccontextmanager
 async def take_leases(config: Config, instance: Instance, store: Store, nursery: trio.Nursery) -> AsyncIterator[Leases]:
     if not instance.serving:
-        yield LocalLeases.private()
+        yield FixedLeases.private()
+        return
+    if instance.role == "gateway":
+        yield FixedLeases()
         return
     if config.in_memory:  # no other process can reach it
-        yield await LocalLeases.take_all(store)
+        yield await FixedLeases.take_all(store)
         return
     import filelock
 
@@ -68,9 +73,10 @@ async def take_leases(config: Config, instance: Instance, store: Store, nursery:
         lock.acquire()
     except filelock.Timeout:
         remedy = "Stop it first, or give this one another `data_dir`."
+        remedy = 'Several workers need `use = "postgres"`.' if instance.role == "worker" else remedy
         raise HubbubError(f"another `hubbub run` is serving {instance.data_dir}. {remedy}") from None
     try:
-        leases = await LocalLeases.take_all(store)
+        leases = await FixedLeases.take_all(store)
         nursery.start_soon(leases.watch, store)
         yield leases
     finally:
@@ -94,4 +100,4 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [open_store, take_leases, open_index]
+    return [open_file, open_store, open_rows, take_leases, open_index]

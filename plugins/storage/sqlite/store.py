@@ -7,26 +7,24 @@ from typing import Any, TypeVar
 
 import trio
 
-from hubbub.plugins.storage.common.scopes import pack_scope
-from hubbub.plugins.storage.sqlite.layout import explained, name_of, pack, span, unpack, unpack_provenance
+from hubbub.plugins.storage.common.keys import name_of, pack, page, span, unpack, unpack_provenance
+from hubbub.plugins.storage.common.stores import migrate, readable, revision_of
+from hubbub.plugins.storage.sqlite.layout import explained
+from hubbub.plugins.storage.sqlite.portable import SqliteRows
 from hubbub.plugins.storage.sqlite.writer import Writer
 from hubbub.schemas import (
-    ABSENT,
     Audience,
     Batch,
-    Conflict,
     Key,
     Log,
     Namespace,
     Stored,
-    StoreError,
     Table,
     decode,
 )
 
 T = TypeVar("T")
 
-_FORMATS = Table("store", "formats", int)
 _SWEEP_ROWS = 1000
 _UNDER = "key >= ? AND key < ?"
 
@@ -34,20 +32,10 @@ _UNDER = "key >= ? AND key < ?"
 class SqliteStore:
     def __init__(self, path: Path, reader: sqlite3.Connection, writer: Writer) -> None:
         self._path, self._reader, self._writer = path, reader, writer
+        self.rows = SqliteRows(path, writer)
 
     async def open(self, namespace: Namespace) -> None:
-        key = (namespace.name,)
-        while not (found := await self.get(_FORMATS, key)) or found.value != namespace.version:
-            batch = Batch()
-            batch.expect(_FORMATS, key, found.version if found else ABSENT)
-            if found:
-                if not (migrate := namespace.migrations.get(found.value)) or found.value > namespace.version:
-                    remedy = "Upgrade the plugin." if found.value > namespace.version else "It has no migration."
-                    formats = f"has format {found.value}, and this version reads {namespace.version}"
-                    raise StoreError(f"the data of `{namespace.name}` in {self._path} {formats}. {remedy}")
-                await migrate(self, batch)
-            batch.put(_FORMATS, key, found.value + 1 if found else namespace.version)
-            await self.commit_each([batch])  # on a conflict another process got there first
+        await migrate(self, namespace, str(self._path))
 
     async def get(self, table: Table[T], key: Key, *, audience: Audience | None = None) -> Stored[T] | None:
         return next(iter(await self._select(table, "key = ? AND position = 0", [pack(key)], audience, "key", 1)), None)
@@ -63,7 +51,7 @@ class SqliteStore:
         audience: Audience | None = None,
     ) -> list[Stored[T]]:
         order = "key DESC" if reverse else "key"
-        return await self._select(table, _UNDER, _page(prefix, after, reverse), audience, order, limit)
+        return await self._select(table, _UNDER, page(prefix, after, reverse), audience, order, limit)
 
     async def due(
         self, table: Table[T], prefix: Key, until: float, *, limit: int = 100, audience: Audience | None = None
@@ -90,13 +78,10 @@ class SqliteStore:
 
     async def keys(self, log: Log[Any], prefix: Key, *, after: Key | None = None, limit: int = 100) -> list[Key]:
         query = f"SELECT DISTINCT key FROM rows WHERE collection = ? AND {_UNDER} ORDER BY key LIMIT ?"
-        return [unpack(key) for (key,) in await self._fetch(query, [name_of(log), *_page(prefix, after), limit])]
+        return [unpack(key) for (key,) in await self._fetch(query, [name_of(log), *page(prefix, after), limit])]
 
     async def commit(self, batch: Batch, *, durable: bool = True) -> int:
-        (revision,) = await self._writer.commit([batch], durable)
-        if revision is None:
-            raise Conflict("a record changed, or a lease was lost, before the commit")
-        return revision
+        return revision_of(await self._writer.commit([batch], durable))
 
     async def commit_each(self, batches: Sequence[Batch]) -> list[int | None]:
         return await self._writer.commit(batches, durable=True)
@@ -122,11 +107,9 @@ class SqliteStore:
         order: str,
         limit: int,
     ) -> list[Stored[T]]:
-        if audience is None and collection.personal:
-            raise ValueError(f"{collection.name} holds people's content: pass `audience`")
-        if audience is not None and not audience.unrestricted:
-            where += f" AND (scope IS NULL OR scope IN ({','.join('?' * len(audience.scopes))}))"
-            values = [*values, *map(pack_scope, audience.scopes)]
+        if (scopes := readable(collection, audience)) is not None:
+            where += f" AND (scope IS NULL OR scope IN ({','.join('?' * len(scopes))}))"
+            values = [*values, *scopes]
         query = f"SELECT key, data, version, scope, sources, due FROM rows WHERE collection = ? AND {where}"
         rows = await self._fetch(f"{query} ORDER BY {order} LIMIT ?", [name_of(collection), *values, limit])
         return [
@@ -138,12 +121,3 @@ class SqliteStore:
         await trio.lowlevel.checkpoint_if_cancelled()  # no yield: it would cost more than the query
         with explained(self._path):
             return self._reader.execute(query, values).fetchall()
-
-
-def _page(prefix: Key, after: Key | None, reverse: bool = False) -> tuple[str, str | bytes]:
-    start, end = span(prefix)
-    if after is None:
-        return start, end
-    if reverse:
-        return start, min(pack(after), end) if isinstance(end, str) else pack(after)
-    return max(start, pack(after) + "\x01"), end

@@ -1,23 +1,24 @@
 """Group commit: all batches that are waiting share one transaction and one flush."""
 
-import logging
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
 import trio
+from msgspec.structs import astuple
 
-from hubbub.plugins.storage.sqlite.layout import BUSY_SECONDS, explained, is_busy, name_of, pack, pack_provenance
+from hubbub.plugins.storage.common.keys import name_of, pack, pack_provenance
+from hubbub.plugins.storage.common.portable import PORTABLE, Row
+from hubbub.plugins.storage.common.stores import call_back
+from hubbub.plugins.storage.sqlite.layout import BUSY_SECONDS, explained, is_busy
 from hubbub.schemas import ABSENT, Batch, Log, StoreError
 
 T = TypeVar("T")
 
 MAX_JOBS = 512
-
-log = logging.getLogger("hubbub.store")
 
 _VERSION = "SELECT version FROM rows WHERE collection = ? AND key = ? AND position = 0"
 _DELETE = "DELETE FROM rows WHERE collection = ? AND key = ? AND position = ?"
@@ -68,6 +69,15 @@ class Writer:
         async with self._transaction(durable=True):
             return await self._slow(lambda: self._db.execute(f"DELETE FROM rows WHERE {where}", values).rowcount)
 
+    async def replace_all(self, rows: Iterable[Row], revision: int) -> None:
+        def load() -> None:
+            self._db.execute(f"DELETE FROM rows WHERE {PORTABLE}")
+            self._db.executemany(_PUT, map(astuple, rows))
+            self._db.execute("UPDATE counter SET revision = max(revision, ?)", (revision,))
+
+        async with self._transaction(durable=True):
+            await self._slow(load)
+
     async def empty_log(self) -> None:
         """The write-ahead log holds old pages, with what was deleted from them. Another process may be reading it."""
         deadline = trio.current_time() + BUSY_SECONDS
@@ -113,7 +123,7 @@ class Writer:
             job.error = error
             job.done.set()
             if not error:
-                _call_back(job)
+                call_back(job.batches, job.revisions)
 
     def _apply(self, batch: Batch, revision: int) -> bool:
         for table, key, version in batch.conditions:
@@ -160,12 +170,3 @@ class Writer:
                 if not is_busy(error) or trio.current_time() > deadline:
                     raise
             await trio.sleep(0.002)
-
-
-def _call_back(job: _Job) -> None:
-    for batch, revision in zip(job.batches, job.revisions, strict=True):
-        for callback in batch.callbacks if revision else ():
-            try:
-                callback()
-            except Exception:
-                log.exception("a callback failed after its commit")

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import httpx2
 import trio
 
-from hubbub.plugins.tools.web.addresses import canonical
-from hubbub.plugins.tools.web.client import Client
+from hubbub.plugins.common.addresses import canonical
+from hubbub.plugins.common.client import Client
 from hubbub.plugins.tools.web.text import text_of
 from hubbub.schemas import ToolError
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from hubbub.kernel import Extensions, Injected, Instance, Manifest, hookimpl, tool
-from hubbub.plugins.tools.web.addresses import canonical
+from hubbub.plugins.common.addresses import canonical
 from hubbub.plugins.tools.web.settings import Config
 from hubbub.schemas import Denied, InputError, Sandbox, ToolError, ToolRequest, Turn, well_formed
 
@@ -29,10 +29,10 @@ class Web:
 
     @cached_property
     def fetcher(self) -> "Fetcher":
-        from hubbub.plugins.tools.web.client import Client  # httpx2 is slow to import
+        from hubbub.plugins.common.client import Client  # httpx2 is slow to import
         from hubbub.plugins.tools.web.fetch import Fetcher
 
-        return Fetcher(Client(self.config))
+        return Fetcher(Client(self.config, self.config.max_bytes))
 
 
 async def web_fetch(

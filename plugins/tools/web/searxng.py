@@ -6,7 +6,7 @@ from typing import Any
 import httpx2
 import msgspec
 
-from hubbub.plugins.tools.web.client import Client
+from hubbub.plugins.common.client import Client
 from hubbub.plugins.tools.web.fetch import within
 from hubbub.schemas import ToolError, decode
 

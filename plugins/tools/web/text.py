@@ -8,7 +8,7 @@ from contextlib import suppress
 import trio
 
 from hubbub.kernel import encoding_of, marked_encoding
-from hubbub.plugins.tools.web.client import Answer
+from hubbub.plugins.common.client import Answer
 from hubbub.schemas import ToolError
 
 _READER = (sys.executable, "-P", "-W", "ignore", "-m", "hubbub.plugins.tools.web.readable")

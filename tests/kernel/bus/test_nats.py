@@ -60,7 +60,7 @@ async def stored(bus):
 
 async def drained(bus):
     with trio.fail_after(20):
-        while await stored(bus):  # noqa: ASYNC110
+        while await stored(bus):
             await trio.sleep(0.01)
 
 

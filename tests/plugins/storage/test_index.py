@@ -27,8 +27,10 @@ def bolt(tmp_path_factory):
 
 
 class TestIndexes(IndexSuite):
-    @pytest.fixture(params=["file", "memory", "neo4j"])
+    @pytest.fixture(params=["file", "memory", "neo4j", "postgres"])
     def provider(self, request, tmp_path):
+        if request.param == "postgres":
+            return Provider(request.getfixturevalue("table"), tmp_path)
         if request.param == "neo4j":
             return Provider(request.getfixturevalue("bolt") | {"id": f"t{new_id().lower()}"}, tmp_path)
         return Provider({"use": "sqlite", "in_memory": request.param == "memory"}, tmp_path)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hubbub.contrib.testing import Provider
 from hubbub.contrib.testing.stores import LeasesSuite, StoreSuite
 from hubbub.kernel import App
-from hubbub.plugins.storage.sqlite.layout import pack, span, unpack
+from hubbub.plugins.storage.common.keys import pack, span, unpack
 from hubbub.schemas import Batch, HubbubError, Log, Namespace, Store, StoreError, Table
 
 COUNTS, LINES = Table("test", "counts", int), Log("test", "lines", str)

@@ -16,8 +16,8 @@ from bots import tool_results
 from tool_use import bot_with, reply, use
 
 from hubbub.contrib.testing import call
+from hubbub.plugins.common.client import Client
 from hubbub.plugins.tools.web import plugin
-from hubbub.plugins.tools.web.client import Client
 from hubbub.plugins.tools.web.fetch import Fetcher
 from hubbub.plugins.tools.web.settings import Config
 from hubbub.plugins.tools.web.text import decoded
@@ -78,7 +78,8 @@ async def fetch(url, **settings):
     async def follow(_, location):
         return location
 
-    return await Fetcher(Client(Config(allow_private=["127.0.0.1"], **settings), loopback)).piece("t", url, 0, follow)
+    config = Config(allow_private=["127.0.0.1"], **settings)
+    return await Fetcher(Client(config, config.max_bytes, loopback)).piece("t", url, 0, follow)
 
 
 async def test_a_page_comes_as_its_readable_text(mock_clock, tmp_path, site):

@@ -5,8 +5,8 @@ from ipaddress import ip_address
 import httpx2
 import pytest
 
-from hubbub.plugins.tools.web.addresses import Allowance, canonical, is_public
-from hubbub.plugins.tools.web.client import Client
+from hubbub.plugins.common.addresses import Allowance, canonical, is_public
+from hubbub.plugins.common.client import Client
 from hubbub.plugins.tools.web.fetch import Fetcher
 from hubbub.plugins.tools.web.settings import Config
 from hubbub.schemas import ToolError
@@ -17,7 +17,7 @@ PUBLIC, ALSO_PUBLIC = "93.184.215.14", "2606:2800:21f::1"
 class Internet:
     def __init__(self, names=None, pages=None, **settings):
         self.names, self.pages, self.requests, self.proxies = names or {}, pages or {}, [], []
-        self.fetcher = Fetcher(Client(Config(**settings), self.resolve, self.connector))
+        self.fetcher = Fetcher(Client(config := Config(**settings), config.max_bytes, self.resolve, self.connector))
 
     async def resolve(self, host):
         answer = self.names.get(host, [])

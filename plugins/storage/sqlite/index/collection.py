@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
+from hubbub.plugins.storage.common.keys import pack
 from hubbub.plugins.storage.common.scopes import pack_scope
-from hubbub.plugins.storage.sqlite.layout import pack
 from hubbub.schemas import Entry, Key, Where, decode, encode
 
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from hubbub.plugins.storage.common.analysis import counted
 from hubbub.plugins.storage.common.bm25 import MAX_LENGTH
+from hubbub.plugins.storage.common.keys import pack, span, unpack
 from hubbub.plugins.storage.common.scopes import pack_scope
 from hubbub.plugins.storage.sqlite.index import signs
 from hubbub.plugins.storage.sqlite.index.collection import Collection, as_json, listed
 from hubbub.plugins.storage.sqlite.index.words import tokens
-from hubbub.plugins.storage.sqlite.layout import pack, span, unpack
 from hubbub.schemas import Entry, Key, decode, encode
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import trio
 from starlette.responses import PlainTextResponse
 
 from hubbub.plugins.adapters.common import serving as module
-from hubbub.plugins.adapters.common.serving import serving
+from hubbub.plugins.common.serving import serving
 from hubbub.schemas import HubbubError
 
 INSTANCE = SimpleNamespace(name="site", log=logging.getLogger("site"))

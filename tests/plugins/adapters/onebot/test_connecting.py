@@ -14,7 +14,7 @@ from trio_websocket import serve_websocket
 
 from hubbub.kernel import App
 from hubbub.plugins.adapters.common import link
-from hubbub.plugins.adapters.common.serving import host_and_port
+from hubbub.plugins.common.serving import host_and_port
 from hubbub.schemas import HubbubError, InputError
 
 

@@ -1,4 +1,4 @@
-"""Leases on one machine. Whoever holds the data folder's lock takes every partition at once."""
+"""Partitions, and the leases of a process that shares them with nobody."""
 
 import zlib
 from collections.abc import Awaitable, Callable, Sequence
@@ -8,17 +8,23 @@ import trio
 
 from hubbub.schemas import Batch, Chat, HubbubError, Lease, Store, Table, new_id
 
-PARTITIONS = 32  # part of the stored format: queues are keyed by partition
+PARTITIONS = tuple(map(str, range(32)))  # part of the stored format: queues are keyed by partition
 WATCH_SECONDS = 5
 
-_LEASES = Table("store", "leases", str)
+LEASES = Table("store", "leases", str)  # (partition,): its holder
 
 
-@dataclass(frozen=True)
-class _Lease:
+def partition_of(chat: Chat) -> str:
+    """Threads go with their channel, whose caps they share."""
+    return PARTITIONS[zlib.crc32(chat.scope.id.encode()) % len(PARTITIONS)]
+
+
+@dataclass(eq=False)
+class Tenure:
     partition: str
     epoch: int | None
     """The version of the partition's record. A private partition has none."""
+    drain_seconds: float = 0.0
 
     @property
     def transient(self) -> bool:
@@ -26,28 +32,30 @@ class _Lease:
 
     def fence(self, batch: Batch) -> None:
         if self.epoch is not None:
-            batch.expect(_LEASES, (self.partition,), self.epoch)
+            batch.expect(LEASES, (self.partition,), self.epoch)
 
 
-class LocalLeases:
-    def __init__(self, held: Sequence[_Lease]) -> None:
-        self._held = held
+@dataclass(frozen=True)
+class FixedLeases:
+    """With none, as on a gateway, it only tells a chat's partition."""
+
+    _held: Sequence[Tenure] = ()
+    _private: str = ""
 
     @classmethod
-    def private(cls) -> "LocalLeases":
-        return cls([_Lease(f"private-{new_id()}", None)])
+    def private(cls) -> "FixedLeases":
+        return cls([Tenure(partition := f"private-{new_id()}", None)], partition)
 
     @classmethod
-    async def take_all(cls, store: Store) -> "LocalLeases":
+    async def take_all(cls, store: Store) -> "FixedLeases":
         batch, holder = Batch(), new_id()
-        for number in range(PARTITIONS):
-            batch.put(_LEASES, (str(number),), holder)
+        for partition in PARTITIONS:
+            batch.put(LEASES, (partition,), holder)
         epoch = await store.commit(batch)
-        return cls([_Lease(str(number), epoch) for number in range(PARTITIONS)])
+        return cls([Tenure(partition, epoch) for partition in PARTITIONS])
 
     def partition(self, chat: Chat) -> str:
-        """Threads go with their channel, whose caps they share."""
-        return self._held[zlib.crc32(chat.scope.id.encode()) % len(self._held)].partition
+        return self._private or partition_of(chat)
 
     async def hold(self, work: Callable[[Lease], Awaitable[None]]) -> None:
         async with trio.open_nursery() as nursery:
@@ -59,6 +67,6 @@ class LocalLeases:
         """Fail if another process has taken over, as it can when the lock file is deleted."""
         while True:
             await trio.sleep(WATCH_SECONDS)
-            record = await store.get(_LEASES, (self._held[0].partition,))
+            record = await store.get(LEASES, (self._held[0].partition,))
             if not record or record.version != self._held[0].epoch:
                 raise HubbubError("another process has taken over this data folder's chats")

@@ -2,7 +2,7 @@
 
 import socket
 import ssl
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +11,8 @@ from ipaddress import ip_address
 import httpx2
 import trio
 
-from hubbub.plugins.tools.web.addresses import Address, Allowance, literal
-from hubbub.plugins.tools.web.settings import Config
+from hubbub.plugins.common.addresses import Address, Allowance, literal
+from hubbub.plugins.common.reach import Reach
 from hubbub.schemas import ToolError
 
 _CONNECT_SECONDS = 5
@@ -38,29 +38,37 @@ async def look_up(host: str) -> Sequence[Address]:
 
 @dataclass
 class Client:
-    config: Config
+    config: Reach
+    max_bytes: int
     resolve: Callable[[str], Awaitable[Sequence[Address]]] = look_up
     connector: Callable[..., httpx2.AsyncBaseTransport] = httpx2.AsyncHTTPTransport
 
     async def get(self, url: httpx2.URL) -> Answer:
         """Redirects are the caller's to follow. Raises `ToolError`."""
+        return await self._reach(_reading(url))
+
+    async def post(self, url: httpx2.URL, body: bytes, headers: Mapping[str, str]) -> Answer:
+        return await self._reach(httpx2.Request("POST", url, headers=headers, content=body))
+
+    async def _reach(self, asked: httpx2.Request) -> Answer:
+        url = asked.url
         host = url.raw_host.decode()
         with _explained(host):
             addresses = await self._checked(host)
             if self.config.proxy:  # it is given the name, as its tunnel would check the certificate against an address
-                return await self._send(url, url, self.config.proxy.get_secret_value())
+                return await self._send(asked, url, self.config.proxy.get_secret_value())
             *others, last = [url.copy_with(host=str(address)) for address in addresses]
             for pinned in others:
                 try:
-                    return await self._send(url, pinned, connect_seconds=_CONNECT_SECONDS)
+                    return await self._send(asked, pinned, connect_seconds=_CONNECT_SECONDS)
                 except (httpx2.ConnectError, httpx2.ConnectTimeout):
                     continue
-            return await self._send(url, last)
+            return await self._send(asked, last)
 
     async def get_trusted(self, url: httpx2.URL, name: str) -> Answer:
         """From a server that the operator named, wherever it is."""
         with _explained(name):
-            return await self._send(url, url)
+            return await self._send(_reading(url), url)
 
     async def _checked(self, host: str) -> Sequence[Address]:
         addresses = [address] if (address := literal(host)) else await self.resolve(host)
@@ -72,12 +80,14 @@ class Client:
         return addresses
 
     async def _send(
-        self, url: httpx2.URL, to: httpx2.URL, proxy: str | None = None, connect_seconds: float | None = None
+        self, asked: httpx2.Request, to: httpx2.URL, proxy: str | None = None, connect_seconds: float | None = None
     ) -> Answer:
-        headers = {"Host": url.netloc.decode(), "User-Agent": self.config.user_agent}
-        headers |= {"Accept": _ACCEPT, "Accept-Encoding": "gzip, deflate", "Accept-Language": "*"}
+        url, headers = asked.url, asked.headers.copy()
+        headers.update({"User-Agent": self.config.user_agent, "Accept-Encoding": "gzip, deflate"})
         extensions = {"sni_hostname": url.raw_host.decode(), "timeout": {"connect": connect_seconds}}
-        request = httpx2.Request("GET", to, headers=headers, extensions={} if proxy else extensions)
+        request = httpx2.Request(
+            asked.method, to, headers=headers, content=asked.content, extensions={} if proxy else extensions
+        )
         if url.userinfo:
             request = next(httpx2.BasicAuth(url.username, url.password).auth_flow(request))
         # A bare transport keeps no cookies, follows nothing, and takes no proxy from the environment.
@@ -94,7 +104,7 @@ class Client:
         codings = response.headers.get("content-encoding", "").lower()
         if "," in codings or codings in ("br", "zstd", "compress"):
             raise ToolError(f"The server packed its answer as `{codings[:50]}`, which was not asked for.")
-        body, limit = bytearray(), self.config.max_bytes
+        body, limit = bytearray(), self.max_bytes
         async for chunk in response.aiter_bytes():  # unpacked, at most 1 MiB at a time
             body += chunk
             if len(body) > limit:
@@ -104,6 +114,10 @@ class Client:
     @cached_property
     def _tls(self) -> ssl.SSLContext:
         return httpx2.create_ssl_context()
+
+
+def _reading(url: httpx2.URL) -> httpx2.Request:
+    return httpx2.Request("GET", url, headers={"Accept": _ACCEPT, "Accept-Language": "*"})
 
 
 @contextmanager

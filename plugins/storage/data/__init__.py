@@ -1,0 +1,1 @@
+"""`hubbub data`: backups, and moving an installation to another store."""

@@ -1,0 +1,1 @@
+"""The store and the index on PostgreSQL."""
