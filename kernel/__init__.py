@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from hubbub.kernel.actions import action
     from hubbub.kernel.app import App
     from hubbub.kernel.bus.broker import Broker
     from hubbub.kernel.charsets import encoding_of, marked_encoding
@@ -44,6 +45,7 @@ __all__ = [
     "Preset",
     "Settings",
     "Setup",
+    "action",
     "backoff",
     "command",
     "encoding_of",
@@ -70,6 +72,7 @@ _HOMES = {
     "Instance": "identity",
     "Isolation": "isolation",
     "Setup": "identity",
+    "action": "actions",
     "backoff": "delays",
     "encoding_of": "charsets",
     "marked_encoding": "charsets",

@@ -48,8 +48,11 @@ class Options:
         logs.configure(table.log_level or ("info" if serving else "warning"), self.json or table.log_format == "json")
         return app
 
-    def serve(self, plugin: str, work: Callable[..., Awaitable[None]], *services: type) -> None:
-        """Call `work` with these services. If the agent lacks their plugin, it is enabled for this command."""
+    def serve(self, plugin: str, work: Callable[..., Awaitable[None]], *services: type, advise: bool = True) -> None:
+        """Call `work` with these services. If the agent lacks their plugin, it is enabled for this command.
+
+        With `advise`, the user is then told how to enable it for good.
+        """
         from hubbub.schemas import InputError
 
         app = self.load()
@@ -58,7 +61,8 @@ class Options:
         except InputError:
             app = self.load(enable=[plugin])
             running = app.running(*services)
-            click.echo(f'For the agent to use this in its chats, add "{plugin}" to its `plugins`.', err=True)
+            if advise:
+                click.echo(f'For the agent to use this in its chats, add "{plugin}" to its `plugins`.', err=True)
 
         async def started() -> None:
             async with running:

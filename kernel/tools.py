@@ -10,6 +10,7 @@ from typing import Annotated, Any, Generic, ParamSpec, TypeVar, get_args, get_ty
 import pydantic
 import trio
 
+from hubbub.kernel.signatures import describe, faults_of, untitled
 from hubbub.schemas import Tool, ToolSpec, Turn
 
 P = ParamSpec("P")
@@ -44,7 +45,7 @@ class FunctionTool(Generic[P, T]):
         hints = get_type_hints(self.function, include_extras=True)
         turn_names = [name for name, hint in hints.items() if hint is Turn]
         hidden = {*turn_names, *self.needs()}
-        description, model = _describe(self.function, hints, hidden)
+        description, model = describe(self.function, hints, hidden)
         shown = [name for name in inspect.signature(self.function).parameters if name not in hidden]
         if unknown := set(self.options["targets"]) - {info.alias for info in model.model_fields.values()}:
             raise TypeError(f"its target {unknown.pop()!r} is none of its arguments")
@@ -53,8 +54,7 @@ class FunctionTool(Generic[P, T]):
             try:
                 return model.model_validate(arguments)
             except pydantic.ValidationError as error:
-                faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-                raise ValueError("; ".join(faults)) from None
+                raise ValueError(faults_of(error)) from None
 
         async def filled(arguments: Mapping[str, Any], turn: Turn) -> dict[str, object]:
             given = {name: value for name, (_, value) in zip(shown, parse(arguments), strict=True)}
@@ -71,7 +71,7 @@ class FunctionTool(Generic[P, T]):
                 return await call()
             return await trio.to_thread.run_sync(call, abandon_on_cancel=True)
 
-        schema = _untitled(model.model_json_schema())
+        schema = untitled(model.model_json_schema())
         made = Tool(
             spec=ToolSpec(name=self.name, description=description, parameters=schema),
             validate=lambda arguments: parse(arguments).model_dump(mode="json", by_alias=True),
@@ -130,40 +130,3 @@ def tool(
 
 def _is_injected(hint: Any) -> bool:
     return any(mark is _INJECTED for mark in getattr(hint, "__metadata__", ()))
-
-
-def _describe(
-    function: Callable[..., Any], hints: Mapping[str, Any], hidden: set[str]
-) -> tuple[str, type[pydantic.BaseModel]]:
-    import docstring_parser
-
-    doc = docstring_parser.parse(inspect.getdoc(function) or "")
-    notes = {param.arg_name: {"description": param.description} for param in doc.params if param.description}
-    fields: dict[str, Any] = {}
-    for name, param in inspect.signature(function).parameters.items():
-        if param.kind not in (param.POSITIONAL_OR_KEYWORD, param.KEYWORD_ONLY):
-            raise TypeError(f"its parameter {name!r} cannot be passed by name")
-        if name not in hidden:
-            # Fields go by alias, so that an argument may be called `json`, `schema` or `model_name`.
-            named: dict[str, Any] = {"alias": name, **notes.get(name, {})}
-            kind = hints.get(name, Any)
-            kind = kind | None if param.default is None and kind is not Any else kind  # defaults are validated too
-            hint = Annotated[kind, pydantic.Field(**named)]  # type: ignore[valid-type]
-            fields[f"p{len(fields)}"] = (hint, ... if param.default is param.empty else param.default)
-    config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
-    return (doc.description or "").strip(), pydantic.create_model("Arguments", __config__=config, **fields)
-
-
-def _untitled(schema: Any) -> Any:
-    """Drop pydantic's titles, which cost tokens and say nothing. A property called `title` stays."""
-    if isinstance(schema, list):
-        return [_untitled(item) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    lean = {key: value for key, value in schema.items() if key != "title"}
-    for key, value in lean.items():
-        if key in ("properties", "$defs"):
-            lean[key] = {name: _untitled(part) for name, part in value.items()}
-        elif key not in ("default", "const", "enum", "examples"):
-            lean[key] = _untitled(value)
-    return lean

@@ -22,13 +22,15 @@ class Task(Value, frozen=True, kw_only=True):
     agent_name: str
     """The id of the agent that runs it."""
     task_type: str = "text"
-    """`text` runs as a turn, and nobody runs a `todo`. Both keep their words in `input_data["text"]`."""
+    """`text` runs as a turn, and nobody runs a `todo`: both keep their words in `input_data["text"]`.
+    Any other names an action."""
     priority: int = 5
     """0 to 9, and 9 goes first."""
     input_data: dict[str, Any]
     created_at: float
     timeout_seconds: float
     """For each attempt."""
+    callback_url: str = ""
 
     chat: Chat
     askers: tuple[Sender, ...]
@@ -56,6 +58,11 @@ class Task(Value, frozen=True, kw_only=True):
     @property
     def text(self) -> str:
         return str(self.input_data.get("text", ""))
+
+    @property
+    def cause(self) -> Message:
+        """Its asker in its chat: for the audience of a read, and for whose spending a model call is."""
+        return Message(id=self.task_id, chat=self.chat, sender=self.askers[0], origin="task")
 
     @property
     def is_open(self) -> bool:

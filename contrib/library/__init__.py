@@ -18,6 +18,7 @@ from hubbub.contrib.library.knowledge import Knowledge
 from hubbub.contrib.library.memory import Memory
 from hubbub.contrib.library.prompts import Prompts
 from hubbub.contrib.library.stream import Stream
+from hubbub.contrib.library.team import Team
 from hubbub.kernel import tool
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Result",
     "Stream",
     "StreamEvent",
+    "Team",
     "TextDelta",
     "ToolCalled",
     "ToolReturned",

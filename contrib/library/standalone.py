@@ -80,7 +80,7 @@ class Standalone:
             enable=[self._plugin, *["embeddings"] * (embeddings is not None)],
         )
         self._agent = next(iter(self._app.agents.values()))
-        self._loop = _ServiceLoop(self._app, self._services)
+        self._loop = ServiceLoop(self._app, self._services)
         weakref.finalize(self, self._loop.stop)
 
     def close(self) -> None:
@@ -102,7 +102,7 @@ class Standalone:
         return self._loop.run(run)
 
 
-class _ServiceLoop:
+class ServiceLoop:
     def __init__(self, app: App, services: Sequence[type]) -> None:
         self._stopping, started = trio.Event(), Future[trio.lowlevel.TrioToken]()
         self._thread = threading.Thread(target=partial(self._serve, app, services, started), name="hubbub", daemon=True)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import ip_address
+from typing import Generic, TypeVar
 
 import httpx2
 import trio
@@ -14,6 +15,8 @@ import trio
 from hubbub.plugins.common.addresses import Address, Allowance, literal
 from hubbub.plugins.common.reach import Reach
 from hubbub.schemas import ToolError
+
+R = TypeVar("R", bound=Reach)
 
 _CONNECT_SECONDS = 5
 _ACCEPT = "text/html,application/xhtml+xml,text/markdown,text/plain;q=0.9,*/*;q=0.5"
@@ -37,8 +40,8 @@ async def look_up(host: str) -> Sequence[Address]:
 
 
 @dataclass
-class Client:
-    config: Reach
+class Client(Generic[R]):
+    config: R
     max_bytes: int
     resolve: Callable[[str], Awaitable[Sequence[Address]]] = look_up
     connector: Callable[..., httpx2.AsyncBaseTransport] = httpx2.AsyncHTTPTransport

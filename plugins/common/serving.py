@@ -35,6 +35,15 @@ Listen = Annotated[str, pydantic.BeforeValidator(_address)]
 """The type of a `listen` setting: "host:port", or a bare port, which is on loopback."""
 
 
+def _token(given: pydantic.SecretStr) -> pydantic.SecretStr:
+    if not re.fullmatch(r"[!-~]+", token := given.get_secret_value().strip()):
+        raise ValueError("should be ASCII characters with no space, as `openssl rand -hex 24` prints")
+    return pydantic.SecretStr(token)
+
+
+Token = Annotated[pydantic.SecretStr, pydantic.AfterValidator(_token)]
+
+
 @asynccontextmanager
 async def bound(listen: str, name: str) -> AsyncIterator[list[trio.SocketListener]]:
     """`name` is the instance's, for the error."""

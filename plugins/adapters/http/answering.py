@@ -17,7 +17,7 @@ from hubbub.plugins.adapters.http.shapes import (
     Delta,
     Tokens,
 )
-from hubbub.plugins.adapters.http.wire import Refusal, as_json, unless_hung_up
+from hubbub.plugins.common.wire import Refusal, as_json, unless_hung_up
 
 KEEP_ALIVE_SECONDS = 10
 STREAM_HEADERS = {"content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no"}

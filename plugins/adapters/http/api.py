@@ -22,7 +22,7 @@ from hubbub.plugins.adapters.http.mailbox import Mailbox
 from hubbub.plugins.adapters.http.messages import FileQuery, Messages, NewMessage, Poll, Posted, Replies
 from hubbub.plugins.adapters.http.openapi import Operation, document
 from hubbub.plugins.adapters.http.shapes import Completion, CompletionChunk, CompletionRequest, Model, ModelList
-from hubbub.plugins.adapters.http.wire import Refusal, as_json, read_body, read_query, unless_hung_up
+from hubbub.plugins.common.wire import Refusal, as_json, read_body, read_query, unless_hung_up
 from hubbub.schemas import AttachmentError
 
 JSON = "application/json"

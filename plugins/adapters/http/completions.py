@@ -16,7 +16,7 @@ from hubbub.plugins.adapters.http.mailbox import Bookmark, Letter, Mailbox, Watc
 from hubbub.plugins.adapters.http.messages import addresses
 from hubbub.plugins.adapters.http.shapes import CompletionRequest, FinishReason
 from hubbub.plugins.adapters.http.transcript import Transcript
-from hubbub.plugins.adapters.http.wire import Refusal
+from hubbub.plugins.common.wire import Refusal
 from hubbub.schemas import ApiCall, Fate, Lane, Past, Phrase, Segment, Text, Usage, language_of, new_id
 
 CANCEL_SECONDS = 5

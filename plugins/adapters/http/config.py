@@ -7,15 +7,9 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, model_validator
 
 from hubbub.kernel import Settings
-from hubbub.plugins.common.serving import Listen
+from hubbub.plugins.common.serving import Listen, Token
 
 CLIENT = "client"
-
-
-def _token(given: SecretStr) -> SecretStr:
-    if not re.fullmatch(r"[!-~]+", token := given.get_secret_value().strip()):
-        raise ValueError("should be ASCII characters with no space, as `openssl rand -hex 24` prints")
-    return SecretStr(token)
 
 
 def _user(name: str) -> str:
@@ -24,15 +18,12 @@ def _user(name: str) -> str:
     return name
 
 
-_Token = Annotated[SecretStr, AfterValidator(_token)]
-
-
 class Config(Settings):
     listen: Listen
     """Where to serve. A bare port is on loopback."""
-    token: _Token | None = None
+    token: Token | None = None
     """The token of the user `client`."""
-    tokens: dict[Annotated[str, AfterValidator(_user)], _Token] = Field(default_factory=dict)
+    tokens: dict[Annotated[str, AfterValidator(_user)], Token] = Field(default_factory=dict)
     """Further users' tokens, by user id."""
     timeout_seconds: PositiveFloat = 540
     """The longest wait for a turn. OpenAI's clients give up after 600, and then ask again."""

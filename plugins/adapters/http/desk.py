@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hubbub.kernel import Agent, ByAgent, Everywhere, Instance
 from hubbub.plugins.adapters.common import Link
-from hubbub.plugins.adapters.http.wire import Refusal
+from hubbub.plugins.common.wire import Refusal
 from hubbub.schemas import (
     ApiCall,
     Attachments,

@@ -17,7 +17,7 @@ from hubbub.plugins.adapters.http.shapes import (
     RefusalPart,
     TextPart,
 )
-from hubbub.plugins.adapters.http.wire import Refusal
+from hubbub.plugins.common.wire import Refusal
 from hubbub.schemas import encode
 
 MAX_INSTRUCTION_BYTES = 128 * 1024

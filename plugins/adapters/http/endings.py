@@ -1,7 +1,7 @@
 """How a turn's end is told to an OpenAI client: as a finish reason, or as an error."""
 
 from hubbub.plugins.adapters.http.shapes import FinishReason
-from hubbub.plugins.adapters.http.wire import Refusal
+from hubbub.plugins.common.wire import Refusal
 from hubbub.schemas import Fate, Outcome
 
 NO_RETRY = {"X-Should-Retry": "false"}  # OpenAI's clients would ask again by themselves, and tools would run twice

@@ -13,7 +13,7 @@ from hubbub.plugins.adapters.http.config import Config
 from hubbub.plugins.adapters.http.desk import MAX_FILES, Desk, Upload
 from hubbub.plugins.adapters.http.mailbox import Letter, Mailbox
 from hubbub.plugins.adapters.http.shapes import Tokens
-from hubbub.plugins.adapters.http.wire import Refusal
+from hubbub.plugins.common.wire import Refusal
 from hubbub.schemas import ApiCall, AttachmentError, Lane, Media, Stored, Text, Usage, new_id
 
 _Name = Annotated[str, Meta(max_length=100, pattern=r"^[^\x00-\x1f]*$(?!\n)")]

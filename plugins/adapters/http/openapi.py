@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from hubbub.plugins.adapters.http.wire import Error
+from hubbub.plugins.common.wire import Error
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -109,11 +109,14 @@ class PostgresIndex:
         try:
             for make in (_prepare, *needs):
                 if make not in self._made:
-                    await self._pool.run(partial(make, config=self._pool.config))
+                    await self._pool.run(partial(self._make, make))
                     self._made.add(make)
             return await self._pool.run(work)
         except StoreError as error:
             raise IndexUnavailable(f"the index failed: {error}") from error
+
+    def _make(self, make: Callable[[Connection, Config], None], db: Connection) -> None:
+        make(db, self._pool.config)
 
 
 def _prepare(db: Connection, config: Config) -> None:

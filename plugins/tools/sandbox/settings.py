@@ -23,6 +23,7 @@ _BY_DEFAULT = (
     "cmd_exec",
     "code_exec",
     "web_fetch",
+    "pipeline",
     "skill_exec",
     "mcp",
     "media_generate",

@@ -10,6 +10,7 @@ import trio
 
 from hubbub.plugins.common.addresses import canonical
 from hubbub.plugins.common.client import Client
+from hubbub.plugins.tools.web.settings import Config
 from hubbub.plugins.tools.web.text import text_of
 from hubbub.schemas import ToolError
 
@@ -21,7 +22,7 @@ Follow = Callable[[int, str], Awaitable[str]]
 
 @dataclass
 class Fetcher:
-    client: Client
+    client: Client[Config]
     _readers: trio.CapacityLimiter = field(default_factory=lambda: trio.CapacityLimiter(min(os.cpu_count() or 1, 4)))
     _long_pages: dict[tuple[str, str], str] = field(default_factory=dict)
 

@@ -8,6 +8,7 @@ import msgspec
 
 from hubbub.plugins.common.client import Client
 from hubbub.plugins.tools.web.fetch import within
+from hubbub.plugins.tools.web.settings import Config
 from hubbub.schemas import ToolError, decode
 
 # SearXNG takes such a word for an order: `!!` redirects, `!` picks engines, `:` a language and `<` a time limit.
@@ -32,7 +33,7 @@ class Found(msgspec.Struct):
     unresponsive_engines: list[list[Any]] = []
 
 
-async def search(client: Client, base: str, query: str) -> str:
+async def search(client: Client[Config], base: str, query: str) -> str:
     if not query.strip():
         raise ToolError("The query is empty.")
     config, url = client.config, httpx2.URL(base)

@@ -1,0 +1,1 @@
+"""The `pipelines` plugin: stages that are tasks, wired together in a file."""

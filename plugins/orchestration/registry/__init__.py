@@ -1,0 +1,1 @@
+"""The `registry` plugin: who the agents are, what each can do, and whether it is online."""
