@@ -35,6 +35,7 @@ class App:
         amend: Changes the tables in place, before they are expanded and checked.
         serving: False for a command beside a running bot: a private bus and partition, and no recovery.
         role: With `serving`, run only the adapters of a `gateway` or the agents of a `worker`.
+        lazy: Ask plugins to put off slow set-up, such as loading a model, until it is needed.
         agent: Compose this agent alone.
         enable: Instances to add to each agent.
         owners: Users to add to each agent's owners.
@@ -51,6 +52,7 @@ class App:
         amend: Callable[[dict[str, Any]], None] | None = None,
         serving: bool = True,
         role: Role = "all",
+        lazy: bool = False,
         agent: str | None = None,
         enable: Sequence[str] = (),
         owners: Sequence[str] = (),
@@ -73,7 +75,7 @@ class App:
         instance = partial(
             Instance, folder=config.folder, config_file=config.file, data_dir=data_dir, env=config.env, serving=serving
         )
-        instance = partial(instance, role=role, clustered=clustered)
+        instance = partial(instance, role=role, clustered=clustered, lazy=lazy or role == "gateway")
         extensions = {name: Extensions(made) for name, made in composition.agents.items()}
         isolation = Isolation(config, catalog, composition, clock, instance)
         Wiring(Substituting(self._graph, config.faults, clock, extensions, instance, {Isolation: [isolation]})).wire()

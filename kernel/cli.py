@@ -37,13 +37,19 @@ class Options:
     json: bool
 
     def load(
-        self, *, serving: bool = False, role: "Role" = "all", enable: Sequence[str] = (), owners: Sequence[str] = ()
+        self,
+        *,
+        serving: bool = False,
+        role: "Role" = "all",
+        lazy: bool = False,
+        enable: Sequence[str] = (),
+        owners: Sequence[str] = (),
     ) -> "App":
         """Load the config, and set up logging as it says."""
         from hubbub.kernel import logs
         from hubbub.kernel.app import App
 
-        app = App(self.config, serving=serving, role=role, agent=self.agent, enable=enable, owners=owners)
+        app = App(self.config, serving=serving, role=role, lazy=lazy, agent=self.agent, enable=enable, owners=owners)
         table = app._config.document.hubbub
         logs.configure(table.log_level or ("info" if serving else "warning"), self.json or table.log_format == "json")
         return app
@@ -55,11 +61,11 @@ class Options:
         """
         from hubbub.schemas import InputError
 
-        app = self.load()
+        app = self.load(lazy=True)
         try:
             running = app.running(*services)
         except InputError:
-            app = self.load(enable=[plugin])
+            app = self.load(lazy=True, enable=[plugin])
             running = app.running(*services)
             if advise:
                 click.echo(f'For the agent to use this in its chats, add "{plugin}" to its `plugins`.', err=True)

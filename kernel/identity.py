@@ -31,6 +31,8 @@ class Instance:
     """What this process runs: the adapters of a `gateway`, the agents of a `worker`, or both."""
     clustered: bool = False
     """It serves on a NATS server that other processes may share, and so may not hold every chat."""
+    lazy: bool = False
+    """It was started for a job that may never use it, so a download or a long load should wait for its first use."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,9 @@ from nats_server import NatsServer, free_port
 from postgres_server import PostgresServer
 from running import Home, model_environment, until
 
+from hubbub.plugins.storage.common.leases import partition_of
+from hubbub.schemas import Chat
+
 TOKEN = "qq-hush-0123456789"
 TABLES = """
 [bus]
@@ -89,6 +92,20 @@ class Cluster:
         for (partition,), holder in self.rows("store/leases"):
             held[workers.get(holder)].append(partition)
         return held
+
+    def user_on(self, worker):
+        return self._chat_on(worker, "private")
+
+    def group_on(self, worker):
+        return self._chat_on(worker, "group")
+
+    def holder_of(self, user):
+        partition, shares = partition_of(Chat(adapter="onebot", id=f"private:{user}")), self.shares()
+        return next(process for process in self.processes.values() if partition in shares[process.pid])
+
+    def _chat_on(self, worker, kind):
+        held = self.shares()[self.processes[worker].pid]
+        return next(n for n in range(5000, 6000) if partition_of(Chat(adapter="onebot", id=f"{kind}:{n}")) in held)
 
     async def balanced(self, *names):
         def even():

@@ -36,7 +36,9 @@ class LocalModel:
         self._numbers, self._lock = count(1), trio.Lock()
         self._job = Job(0)
         self._job_changed = trio.Event()
-        self._ended = False
+        self._ended, self._refusal = False, ""
+        self.wanted = trio.Event()
+        """Set by the first call."""
         self._reports: trio.MemorySendChannel[Report] | None = None
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
@@ -53,9 +55,10 @@ class LocalModel:
             raise group.exceptions[0] from None
 
     async def _complete(self, request: ModelRequest, on_text: Callable[[str], None] | None) -> ModelResponse:
+        self.wanted.set()
         async with self._lock:
             if self._ended:
-                raise ModelUnavailable(f"{self._setup.model} is not running.")
+                raise self._stopped("is not running")
             # `max_tokens` bounds what one job can queue.
             self._reports, reports = trio.open_memory_channel[Report](float("inf"))
             self._assign(request)
@@ -75,7 +78,7 @@ class LocalModel:
                     f"Raise `timeout_seconds` in {self._setup.table}, or use a smaller model."
                 ) from None
             except trio.EndOfChannel:
-                raise ModelUnavailable(f"{self._setup.model} stopped in the middle of an answer.") from None
+                raise self._stopped("stopped in the middle of an answer") from None
             finally:
                 self._assign(None)
 
@@ -83,21 +86,29 @@ class LocalModel:
         """Counts as started once the model is loaded. If the worker dies it raises, and the kernel starts anew."""
         assert worker.stdin
         assert worker.stdout
+        failure = None
         try:
             async with worker.stdin, worker.stdout, trio.open_nursery() as nursery:
                 nursery.start_soon(self._write, worker.stdin)
                 failure = await self._read(worker.stdout, task_status)
                 nursery.cancel_scope.cancel()
         finally:
-            self._ended = True
-            if self._reports:
-                self._reports.close()
+            self.refuse(failure.reason if failure else "")
         if failure:
             raise _ERRORS[failure.kind](failure.reason)
         raise ModelUnavailable(
             f"The worker that runs {self._setup.model} ended with status {await worker.wait()}. "
             f"If memory ran out, set a smaller `model` or `quantisation` in {self._setup.table}."
         )
+
+    def refuse(self, reason: str) -> None:
+        """End the present call and all later ones. With a reason, waiting will not help them."""
+        self._ended, self._refusal = True, reason
+        if self._reports:
+            self._reports.close()
+
+    def _stopped(self, how: str) -> ModelError:
+        return ModelError(self._refusal) if self._refusal else ModelUnavailable(f"{self._setup.model} {how}.")
 
     def _assign(self, request: ModelRequest | None) -> None:
         self._job = Job(next(self._numbers), request)

@@ -44,13 +44,6 @@ class Config(Settings):
 
 @asynccontextmanager
 async def open_model(config: Config, instance: Instance, nursery: trio.Nursery) -> AsyncIterator[Model]:
-    if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
-        raise HubbubError(
-            'The local model needs an extra: run `pip install ".[local]"` in the checkout. '
-            "Or set OPENAI_API_KEY, or OPENAI_BASE_URL, to use a model on a server."
-        )
-    if config.model == TRIAL_MODEL:
-        _say_it_is_a_trial()
     profile = ModelProfile(
         context_tokens=config.context_tokens,
         answer_tokens=config.max_tokens,
@@ -62,16 +55,42 @@ async def open_model(config: Config, instance: Instance, nursery: trio.Nursery) 
     )
     settings = config.model_dump(exclude={"tools", "tool_calling", "prices"})
     setup = Setup(table=f"[plugins.{instance.name}]", folder=str(instance.folder), tools=profile.tools, **settings)
+    model = LocalModel(setup, profile)
+
+    async def serve_once_wanted() -> None:
+        await model.wanted.wait()
+        try:
+            await _serve(model, config, instance)
+        except HubbubError as error:  # a restart would take the caller down too, again and again
+            model.refuse(str(error))
+
+    try:
+        if instance.lazy:
+            nursery.start_soon(serve_once_wanted)
+        else:
+            await nursery.start(_serve, model, config, instance)
+        yield model
+    finally:
+        nursery.cancel_scope.cancel()
+
+
+async def _serve(
+    model: LocalModel, config: Config, instance: Instance, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
+) -> None:
+    if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
+        raise HubbubError(
+            'The local model needs an extra: run `pip install ".[local]"` in the checkout. '
+            "Or set OPENAI_API_KEY, or OPENAI_BASE_URL, to use a model on a server."
+        )
+    if config.model == TRIAL_MODEL:
+        _say_it_is_a_trial()
     # In a session of its own, since a Ctrl-C in the terminal may mean only "stop this turn".
     worker = await trio.lowlevel.open_process(
         _WORKER, stdin=PIPE, stdout=PIPE, env={**os.environ, **instance.env, **_QUIET}, start_new_session=True
     )
     try:
-        model = LocalModel(setup, profile)
-        await nursery.start(model.run, worker)
-        yield model
+        await model.run(worker, task_status)
     finally:
-        nursery.cancel_scope.cancel()
         worker.kill()
         with trio.CancelScope(shield=True):
             await worker.wait()

@@ -149,7 +149,7 @@ def _yaml(text: str) -> object:
         ("float", rf"({whole}\.[0-9]+|[-+]?\.[0-9]+)([eE][-+]?[0-9]+)?"),
         ("merge", "<<"),
     ]:
-        Loader.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(rf"(?:{pattern})\Z"), None)  # type: ignore[no-untyped-call]
+        Loader.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(rf"(?:{pattern})\Z"), None)
     try:
         return yaml.load(text, Loader)
     except yaml.YAMLError as error:
