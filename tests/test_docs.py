@@ -1,6 +1,8 @@
 import re
+import sys
 
 import pytest
+from running import Home
 from surface import ROOT
 
 from hubbub.kernel import App
@@ -25,3 +27,17 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]+`", "", page.read_text("utf-8"), flags=re.DOTALL)
     links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_examples_of_actions_tasks_and_pipelines_run(tmp_path):
+    plugin, program = examples("docs/dispatcher.md", "python")
+    (tmp_path / "counting.py").write_text(plugin)
+    (tmp_path / "digest.yaml").write_text(examples("docs/pipelines.md", "yaml")[0])
+    with Home(tmp_path) as home, Home(tmp_path, program=sys.executable) as python:
+        tables = '[plugins.counting]\nuse = "./counting.py"\n[plugins.scripted]\nsteps = ["Short."]'
+        home.configure(tables, plugins=["counting", "scripted"])
+        assert python.run("-c", program).stdout == "[1, 2]\n"
+        assert (
+            "text: Short."
+            in home.run("pipeline", "run", "digest.yaml", "--var", "text=a b c", "--var", "longest=2").stdout
+        )
