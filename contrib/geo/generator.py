@@ -1,6 +1,7 @@
 """The `content_generator` plugin."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -29,6 +30,7 @@ LENGTHS: dict[ContentType, tuple[int, int]] = {
     "data_report": (300, 2000),
 }
 MAX_CONTINUATIONS = 8
+REPEAT_FROM = 12  # words or characters: a shorter paragraph may be a label
 
 
 class Config(Writing):
@@ -120,9 +122,10 @@ class Generator(Actions):
                 break
             wanted = max(shortest - length(text), 200)
             more = await writer.write("continue", data | {"draft": _ending(text, writer.room)}, **terms, wanted=wanted)
-            if not (new := [part for span in paragraphs(more) if (part := more[slice(*span)]) not in text]):
+            said = "\n".join([text, *data.values()])  # a weak model gives its request back
+            if not (new := [part for part in dict.fromkeys(_parts(more)) if part not in said and not title_of(part)]):
                 break
-            text = "\n\n".join([text, *(part for part in new if not title_of(part))])
+            text = "\n\n".join([text, *new])
 
         known = "\n".join(data.values())
         for _ in range(self.config.revisions):
@@ -137,6 +140,8 @@ class Generator(Actions):
         size, doubtful = length(text), unsourced(text, known)
         problems = [f"it has {size:,} words or Chinese characters, and should have {shortest:,}"] * (size < shortest)
         problems += [f"no document has: {', '.join(doubtful)}"] * bool(doubtful)
+        if repeats := sum(n - 1 for part, n in Counter(_parts(text)).items() if length(part) >= REPEAT_FROM):
+            problems.append(f"{repeats} of its paragraphs repeat an earlier one")
         titles = [excerpt.title for excerpt in excerpts]
         return Content(title_of(text), text, content_type, writer.language, size, titles, doubtful, problems)
 
@@ -152,6 +157,10 @@ class Generator(Actions):
 
 def _joined(excerpts: Sequence[Excerpt]) -> str:
     return "\n\n".join(f"[{excerpt.title}]\n{excerpt.text}" for excerpt in excerpts)
+
+
+def _parts(text: str) -> list[str]:
+    return [text[slice(*span)] for span in paragraphs(text)]
 
 
 def _ending(text: str, room: int) -> str:

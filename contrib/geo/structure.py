@@ -19,7 +19,7 @@ SECTION_LENGTH = 400
 
 _QUESTION = regex.compile(r"(?m)^#{2,6}[ \t]+([^\n]*[?？])[ \t]*\n+([^#\s][^\n]*(?:\n[^#\s][^\n]*)*)")
 _PAIR = regex.compile(
-    r"(?m)^[\W\d]*(?:Q|Question|问)\d*[*\s]*[:：][* ]*(.+?)[* ]*\n[\W]*(?:A|Answer|答)\d*[*\s]*[:：][* ]*(.+)"
+    r"(?m)^[\W\d]{0,12}(?:Q|Question|问)\d*[*\s]*[:：][* ]*(.+?)[* ]*\n\W{0,12}(?:A|Answer|答)\d*[*\s]*[:：][* ]*(.+)"
 )
 
 
@@ -69,7 +69,9 @@ def best_sentence(text: str, query: str) -> str:
 
 
 def directness(lead: str, query: str, text: str) -> float:
-    """From 0 to 1: the opening is short, and speaks of what was asked."""
+    """From 0 to 1: the opening is short, and speaks of what was asked. To repeat the question is no answer."""
+    if terms(lead) <= terms(query):
+        return 0.0
     brevity = min(LEAD_LENGTH[language_of(text)] / max(length(lead), 1), 1.0)
     return brevity * (coverage(wanted, terms(lead)) if (wanted := terms(query)) else bool(lead))
 

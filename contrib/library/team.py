@@ -2,10 +2,9 @@
 
 import os
 import weakref
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgspec
 
@@ -13,6 +12,8 @@ from hubbub.contrib.library.arguments import check
 from hubbub.contrib.library.standalone import Config, ServiceLoop, as_text
 from hubbub.kernel import App
 from hubbub.schemas import AgentCard, Dispatcher, InputError, Pipelines, Registry, RunReport, Submission, TaskReport
+
+T = TypeVar("T")
 
 
 class Team:
@@ -26,15 +27,16 @@ class Team:
     def __init__(self, config: Config = None, *, plugins: Mapping[str, object] | None = None) -> None:
         check("config", config, str | os.PathLike | Mapping, "the path of a plugins.toml, or its tables")
         path, document = (None, config) if config is None or isinstance(config, Mapping) else (os.fspath(config), None)
-        app = App(path, document=document, serving=False, lazy=True, enable=["pipelines"], plugins=plugins)
-        self._loop = ServiceLoop(app, (Registry, Dispatcher, Pipelines))
+        self._app = App(path, document=document, serving=False, lazy=True, enable=["pipelines"], plugins=plugins)
+        self._loop = ServiceLoop(self._app, (Registry, Dispatcher, Pipelines))
         weakref.finalize(self, self._loop.stop)
-        self._registry: Registry = self._loop.run(partial(app.get, Registry))
-        self._dispatcher: Dispatcher = self._loop.run(partial(app.get, Dispatcher))
-        self._pipelines: Pipelines = self._loop.run(partial(app.get, Pipelines))
 
     def agents(self, capability: str | None = None) -> Sequence[AgentCard]:
-        return self._loop.run(lambda: self._registry.agents(capability))
+        async def find() -> Sequence[AgentCard]:
+            registry: Registry = await self._app.get(Registry)
+            return await registry.agents(capability)
+
+        return self._loop.run(find)
 
     def submit(
         self,
@@ -63,24 +65,24 @@ class Team:
             submission = msgspec.convert(given, Submission)
         except msgspec.ValidationError as error:
             raise InputError(str(error)) from None
-        return self._loop.run(lambda: self._dispatcher.submit(submission))
+        return self._dispatch(lambda dispatcher: dispatcher.submit(submission))
 
     def gather(self, *tasks: TaskReport | str, timeout: float | None = None) -> Sequence[TaskReport]:
         """Wait until all have ended, or the time is up, and give them in this order."""
         check("timeout", timeout, int | float, "a number of seconds")
-        return self._loop.run(lambda: self._dispatcher.gather([*map(_id, tasks)], timeout))
+        return self._dispatch(lambda dispatcher: dispatcher.gather([*map(_id, tasks)], timeout))
 
     def get(self, task: TaskReport | str) -> TaskReport | None:
-        return self._loop.run(lambda: self._dispatcher.get(_id(task)))
+        return self._dispatch(lambda dispatcher: dispatcher.get(_id(task)))
 
     def cancel(self, task: TaskReport | str) -> TaskReport:
-        return self._loop.run(lambda: self._dispatcher.cancel(_id(task)))
+        return self._dispatch(lambda dispatcher: dispatcher.cancel(_id(task)))
 
     def retry(self, task: TaskReport | str) -> TaskReport:
-        return self._loop.run(lambda: self._dispatcher.retry(_id(task)))
+        return self._dispatch(lambda dispatcher: dispatcher.retry(_id(task)))
 
     def dead_letters(self, limit: int = 100) -> Sequence[TaskReport]:
-        return self._loop.run(lambda: self._dispatcher.recent(limit, dead=True))
+        return self._dispatch(lambda dispatcher: dispatcher.recent(limit, dead=True))
 
     def run_pipeline(
         self, file: str | os.PathLike[str], variables: Mapping[str, Any] | None = None, *, fresh: bool = False
@@ -88,8 +90,11 @@ class Team:
         """Unless `fresh`, it goes on with an unfinished run of the same file and variables."""
         check("variables", variables, Mapping, "a dict")
 
-        started = self._loop.run(lambda: self._pipelines.start(Path(file), variables or {}, fresh=fresh))
-        return self._loop.run(lambda: self._pipelines.follow(started.run_id))
+        async def run() -> RunReport:
+            pipelines: Pipelines = await self._app.get(Pipelines)
+            return await pipelines.follow((await pipelines.start(Path(file), variables or {}, fresh=fresh)).run_id)
+
+        return self._loop.run(run)
 
     def close(self) -> None:
         """Dropping it does so too, as does the program's end. Tasks that it was running are handed back."""
@@ -100,6 +105,12 @@ class Team:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _dispatch(self, work: Callable[[Dispatcher], Awaitable[T]]) -> T:
+        async def run() -> T:
+            return await work(await self._app.get(Dispatcher))
+
+        return self._loop.run(run)
 
 
 def _id(task: TaskReport | str) -> str:

@@ -89,7 +89,7 @@ def _converted(given: dict[str, Any], kind: type[Value], place: str, faults: lis
     keys = kind.__struct_fields__
     faults += [f"{place}: `{key}` is no key. {suggestion(key, keys)}" for key in given if key not in keys]
     try:
-        return msgspec.convert({key: value for key, value in given.items() if value is not None}, kind)
+        return msgspec.convert({key: value for key, value in given.items() if value is not None}, kind, strict=False)
     except msgspec.ValidationError as error:
         problem, _, key = str(error).partition(" - at `$.")
         problem = "a name is up to 64 letters, digits, _ and -" if "regex" in problem else problem
@@ -154,4 +154,5 @@ def _yaml(text: str) -> object:
         return yaml.load(text, Loader)
     except yaml.YAMLError as error:
         advice = " Within [ ] or { }, put a ${reference} in quotes." if "flow" in str(error) and "${" in text else ""
+        advice += " It has no-break spaces: use plain ones." * ("\xa0" in text)
         raise ValueError(str(error).replace('in "<unicode string>", ', "at ") + advice) from None

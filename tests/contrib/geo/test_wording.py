@@ -6,6 +6,7 @@ from hubbub.contrib.geo import stock
 from hubbub.contrib.geo.checker import Checker, Config
 from hubbub.contrib.geo.particulars import invented, lost
 from hubbub.contrib.geo.rules import readability
+from hubbub.contrib.geo.structure import directness
 from hubbub.contrib.geo.text import length
 from hubbub.schemas import InputError
 
@@ -54,6 +55,10 @@ def test_a_new_figure_source_or_name_is_found():
 
 def test_length_is_words_and_chinese_characters():
     assert length("# Don't stop, 3.5 well-known 中文字。 https://a.example/b `x y`") == 7
+
+
+def test_an_opening_that_repeats_the_question_does_not_answer_it():
+    assert [directness(lead, "Is tea hot?", "tea") for lead in ("Hot tea.", "Tea is served hot.")] == [0, 1]
 
 
 def test_short_sentences_read_more_easily():

@@ -77,6 +77,14 @@ async def test_a_long_article_is_cut_to_size(mock_clock, studio, text):
         assert not content["text"].splitlines()[-1].startswith("#")
 
 
+async def test_repeats_are_reported_and_an_echo_of_the_request_is_dropped(mock_clock, studio):
+    again = sections(100)
+    async with studio(f"{again}\n\n{again}", f"[facts.md]\n{DOCUMENT}\n\nwikis\n\n{sections(700)}") as (do, _):
+        content = await do("generate", topic="wikis")
+        assert content["problems"] == ["1 of its paragraphs repeat an earlier one"]
+        assert "canteen" not in content["text"]
+
+
 async def test_what_a_model_will_not_mend_is_reported(mock_clock, studio):
     async with studio() as (do, model):
         model.otherwise = "Acme Notes has 12,000 teams, and 97% love it."

@@ -333,3 +333,18 @@ async def test_a_cluster_loses_nothing_with_the_stream_s_leader(tmp_path):
             await insist(bus.publish, "in", notes(*range(20, 40)))
             await heard.up_to("39", 60)
     assert list(dict.fromkeys(heard.texts)) == [str(n) for n in range(40)]
+
+
+async def test_a_second_consumer_does_not_overtake_one_that_is_stuck(server, bus):
+    heard, stuck = Heard(), trio.Event()
+
+    async def hold(_):
+        stuck.set()
+        await trio.sleep_forever()
+
+    await queue_up(bus, notes(0, 1))
+    async with opened(url=server.url) as other, other.consume("in", Note, hold):
+        await stuck.wait()
+        await bus.publish("in", notes(2))
+        async with bus.consume("in", Note, heard.many):
+            assert await heard.up_to("2") == list("012")

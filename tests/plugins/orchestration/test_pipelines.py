@@ -130,7 +130,7 @@ stages:
 
 async def test_a_stage_has_its_time_limit(mock_clock):
     async with open_crew() as crew:
-        run = await crew.run("stages: {a: {action: nap, timeout_seconds: 2}}")
+        run = await crew.run("stages: {a: {action: nap, timeout_seconds: '2'}}")
         assert (run.status, run.stages["a"].error) == ("FAILED", "it took longer than its 2 s")
 
 
