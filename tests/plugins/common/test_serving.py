@@ -6,7 +6,7 @@ import pytest
 import trio
 from starlette.responses import PlainTextResponse
 
-from hubbub.plugins.adapters.common import serving as module
+from hubbub.plugins.common import serving as module
 from hubbub.plugins.common.serving import serving
 from hubbub.schemas import HubbubError
 
