@@ -99,6 +99,7 @@ rules = [{{ action = "chat_info", permission = "allow" }}]
         assert answered.json()["choices"][0]["message"]["content"] == "re #1"
         task = await web.post(f"http://127.0.0.1:{api}/v1/tasks?wait=60", json={"input_data": {"text": "do #2"}})
         assert task.json()["outputs"] == {"text": "re #2"}
+        await cluster.until(lambda: (wakes := cluster.stream("wake").state).last_seq and not wakes.messages)
         (card,) = (await web.get(f"http://127.0.0.1:{api}/v1/agents")).json()["agents"]
         assert (card["status"], card["processes"]) == ("online", 2)
 

@@ -3,6 +3,10 @@
 import base64
 import hmac
 import json
+import os
+import pty
+import re
+import select
 import subprocess
 import threading
 from contextlib import closing
@@ -100,6 +104,26 @@ def test_a_killed_run_goes_on_from_its_finished_stages(home):
     assert "Going on with the run" in second.stderr
     assert "c: COMPLETED" in second.stderr
     assert json.loads(home.run(*command).stdout)["run_id"] != run["run_id"]
+
+
+def test_a_terminal_shows_progress_while_a_stage_runs(home):
+    screen, terminal = pty.openpty()
+    shown, env = bytearray(), home.env | {"TERM": "xterm", "COLUMNS": "80", "LINES": "24"}
+    process = home.start("pipeline", "run", "chain.yaml", "--var", "gate=open", stderr=terminal, env=env)
+
+    def read_on():
+        while select.select([screen], [], [], 0)[0]:
+            shown.extend(os.read(screen, 65536))
+        return shown
+
+    try:
+        until(lambda: re.search(rb"1 of 3.*COMPLETED.*RUNNING.*PENDING", read_on(), re.DOTALL), lambda: shown)
+        (home.folder / "open").touch()
+        until(lambda: read_on() and process.poll() is not None)
+    finally:
+        os.close(screen)
+        os.close(terminal)
+    assert (process.returncode, "c: COMPLETED" in process.stdout.read()) == (0, True)
 
 
 def test_a_task_that_keeps_killing_its_worker_is_poison(home):

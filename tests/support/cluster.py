@@ -123,14 +123,19 @@ class Cluster:
         """The marks of all replies, as QQ got them."""
         return [int(mark) for sent in [*self.qq.sent] for mark in re.findall(r"#(\d+)", sent.text)]
 
-    async def kill_leader(self):
-        async def leader():
+    def stream(self, word):
+        """The JetStream stream that has this word in its name. It blocks."""
+
+        async def find():
             client = await nats.connect([server.url for server in self.servers])
             streams = await client.jsm().streams_info()
             await client.close()
-            return next(stream.cluster.leader for stream in streams if "adapter" in stream.config.name)
+            return next(stream for stream in streams if word in stream.config.name)
 
-        name = await trio.to_thread.run_sync(lambda: asyncio.run(leader()))
+        return asyncio.run(find())
+
+    async def kill_leader(self):
+        name = (await trio.to_thread.run_sync(self.stream, "adapter")).cluster.leader
         self.servers[int(name.removeprefix("n"))].kill()
 
 
