@@ -14,11 +14,11 @@ from hubbub.contrib.geo.inputs import Name, Names
 from hubbub.contrib.geo.particulars import unsourced
 from hubbub.contrib.geo.rules import title_of
 from hubbub.contrib.geo.sources import Excerpt, Library, fitting
-from hubbub.contrib.geo.text import Language, LanguageChoice, language_of, length, paragraphs, sentences
+from hubbub.contrib.geo.text import LanguageChoice, language_of, length, paragraphs, sentences
 from hubbub.contrib.geo.topics import Topic, ranked
 from hubbub.contrib.geo.writer import Writer, Writing
 from hubbub.kernel import Instance, Manifest, action, hookimpl
-from hubbub.schemas import Action, Actions, Documents, Inference, InputError, ModelError, Task
+from hubbub.schemas import Action, Actions, Documents, Inference, InputError, Language, ModelError, Task
 
 ContentType = Literal["article", "qa", "guide", "comparison", "data_report"]
 

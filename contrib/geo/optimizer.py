@@ -44,11 +44,14 @@ class _Judge:
     source: str
     dropped: list[Dropped] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self._terms = terms(self.source)
+
     def accepts(self, answer: str, question: str = "") -> bool:
         whole, own = f"{question}\n{answer}".strip(), terms(answer)
         if new := invented(whole, self.source):
             reason = f"the text has no {', '.join(new)}"
-        elif coverage(own, terms(self.source)) < MIN_SUPPORT:
+        elif coverage(own, self._terms) < MIN_SUPPORT:
             reason = "the text does not say so"
         elif moved := [
             number for number in sorted(numbers(answer)) if not self._said_of(number, own | terms(question))

@@ -62,10 +62,10 @@ def title_of(text: str) -> str:
     return match[1].strip() if match else ""
 
 
-def density(text: Folded, keyword: str) -> tuple[int, float]:
-    """How often it is used, and which part of the text that makes."""
+def density(text: Folded, size: int, keyword: str) -> tuple[int, float]:
+    """How often it is used, and which part of the text's `size` that makes."""
     count = len(occurrences(text, keyword))
-    return count, count * length(keyword) / max(length(text.original), 1)
+    return count, count * length(keyword) / max(size, 1)
 
 
 def readability(text: str) -> int:
@@ -88,12 +88,13 @@ def _syllables(word: str) -> int:
 
 
 def judge(text: str, rules: Rules, keywords: Names) -> Verdict:
-    violations = [Violation(*each) for each in _broken(text, rules, keywords)]
-    return Verdict(not violations, violations, length(text), readability(text), text)
+    size, ease = length(text), readability(text)
+    violations = [Violation(*each) for each in _broken(text, size, ease, rules, keywords)]
+    return Verdict(not violations, violations, size, ease, text)
 
 
-def _broken(text: str, rules: Rules, keywords: Names) -> Iterator[tuple[Rule, str]]:
-    size, title, folded = length(text), title_of(text), Folded.of(prose(text))
+def _broken(text: str, size: int, ease: int, rules: Rules, keywords: Names) -> Iterator[tuple[Rule, str]]:
+    title, folded = title_of(text), Folded.of(prose(text))
     if size < rules.min_length:
         yield "length", f"it has {size:,} words or Chinese characters, and needs {rules.min_length:,}"
     if rules.max_length and size > rules.max_length:
@@ -103,7 +104,7 @@ def _broken(text: str, rules: Rules, keywords: Names) -> Iterator[tuple[Rule, st
     if rules.max_title_characters and len(title) > rules.max_title_characters:
         yield "title", f"its title has {len(title)} characters, and may have {rules.max_title_characters}"
     for keyword in keywords:
-        count, part = density(folded, keyword)
+        count, part = density(folded, size, keyword)
         if not count:
             yield "keywords", f"it lacks the keyword {keyword!r}"
         elif count > STUFFING_FROM and part > rules.max_keyword_density:
@@ -111,7 +112,7 @@ def _broken(text: str, rules: Rules, keywords: Names) -> Iterator[tuple[Rule, st
     for word in dict.fromkeys(rules.banned_words):
         if occurrences(folded, word):
             yield "banned_words", f"it has the banned {word!r}"
-    if (ease := readability(text)) < rules.min_readability:
+    if ease < rules.min_readability:
         yield (
             "readability",
             f"its readability is {ease}, and needs to be {rules.min_readability:g}: shorten its sentences",

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import regex
 
-from hubbub.contrib.geo.text import Span, prose
+from hubbub.contrib.geo.text import prose
 
 _QUOTED = regex.compile(
     r'"[^"\n]{1,400}"|“[^”\n]{1,400}”|「[^」\n]{1,400}」|《[^》\n]{1,60}》|^[ \t]*>.*', regex.MULTILINE
@@ -46,7 +46,7 @@ def find(text: str) -> list[Finding]:
     ]
     kept: list[Finding] = []
     for each in sorted(found, key=lambda each: (each.start, -each.end)):
-        if not kept or not Span(each.start, each.end).overlaps(Span(kept[-1].start, kept[-1].end)):
+        if not kept or each.start >= kept[-1].end:
             kept.append(each)
     return kept
 

@@ -70,17 +70,18 @@ def best_sentence(text: str, query: str) -> str:
 
 def directness(lead: str, query: str, text: str) -> float:
     """From 0 to 1: the opening is short, and speaks of what was asked. To repeat the question is no answer."""
-    if terms(lead) <= terms(query):
+    said, wanted = terms(lead), terms(query)
+    if said <= wanted:
         return 0.0
     brevity = min(LEAD_LENGTH[language_of(text)] / max(length(lead), 1), 1.0)
-    return brevity * (coverage(wanted, terms(lead)) if (wanted := terms(query)) else bool(lead))
+    return brevity * (coverage(wanted, said) if wanted else 1.0)
 
 
 def strategy(text: str, keywords: Sequence[str]) -> list[Keyword]:
-    whole, found = Folded.of(prose(text)), []
+    whole, size, found = Folded.of(prose(text)), length(text), []
     headings = "\n".join(regex.findall(r"(?m)^##.*", prose(text)))
     for number, keyword in enumerate(keywords):
-        count, part = density(whole, keyword)
+        count, part = density(whole, size, keyword)
         places = {"a heading": headings} if number else {"the title": title_of(text), "the opening": lead_of(text)}
         advice = [f"use it in {name}" for name, place in places.items() if not occurrences(Folded.of(place), keyword)]
         advice += ["use it in the text"] * (not count)
@@ -109,13 +110,14 @@ def scores(text: str, query: str, keywords: Sequence[str], *, marked_up: bool) -
 
 def json_ld(text: str, title: str, brand: str, keywords: Sequence[str]) -> dict[str, Any]:
     """It says only what the page does."""
+    folded = Folded.of(text)
     article = {
         "@type": "Article",
         "headline": title,
         "description": " ".join(lead_of(text).split()),
         "inLanguage": language_of(text),
-        "keywords": [keyword for keyword in keywords if occurrences(Folded.of(text), keyword)],
-        "about": {"@type": "Brand", "name": brand} if occurrences(Folded.of(text), brand) else None,
+        "keywords": [keyword for keyword in keywords if occurrences(folded, keyword)],
+        "about": {"@type": "Brand", "name": brand} if occurrences(folded, brand) else None,
     }
     questions = [
         {"@type": "Question", "name": pair.question, "acceptedAnswer": {"@type": "Answer", "text": pair.answer}}

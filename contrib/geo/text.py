@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 import regex
 import Stemmer  # type: ignore[import-not-found]
 
-Language = Literal["en", "zh"]
+from hubbub.schemas import Language
+
 LanguageChoice = Literal["auto", "en", "zh"]
 
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}]"
@@ -33,9 +34,6 @@ _SMALL_WORDS = frozenset(
 class Span(NamedTuple):
     start: int
     end: int
-
-    def overlaps(self, other: "Span") -> bool:
-        return self.start < other.end and other.start < self.end
 
 
 @cache

@@ -8,9 +8,8 @@ from typing import Annotated
 import regex
 from pydantic import Field
 
-from hubbub.contrib.geo.text import Language
 from hubbub.kernel import Instance, Settings, read_text
-from hubbub.schemas import Block, Inference, InputError, ModelError, Prompt, Task, well_formed
+from hubbub.schemas import Block, Inference, InputError, Language, ModelError, Prompt, Task, well_formed
 
 MAX_TEMPLATE_BYTES = 2**20
 

@@ -26,7 +26,33 @@ MOST = 2**31  # any greater count means "all" as well, and would overflow a data
 Config = str | os.PathLike[str] | Mapping[str, Any] | None
 
 
-class Standalone:
+class Served:
+    """An app's services, kept running in a thread of their own."""
+
+    def __init__(self, app: App, services: Sequence[type]) -> None:
+        self._app, self._loop = app, _ServiceLoop(app, services)
+        weakref.finalize(self, self._loop.stop)
+
+    def close(self) -> None:
+        """Dropping it does so too, as does the program's end."""
+        self._loop.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _call(self, work: Callable[..., Awaitable[T]], *services: type) -> T:
+        """Run `work` on the services' own loop, with these of them as its arguments."""
+
+        async def run() -> T:
+            return await work(*[await self._app.get(service) for service in services])
+
+        return self._loop.run(run)
+
+
+class Standalone(Served):
     """Its methods block, and any thread may call them. From async code, use `to_thread`.
 
     Args:
@@ -71,7 +97,7 @@ class Standalone:
         def placed(tables: dict[str, Any]) -> bool:
             return path is not None or "data_dir" in tables.get("hubbub", {})
 
-        self._app = App(
+        app = App(
             None if path is None else os.fspath(path),
             document=document,
             amend=amend,
@@ -79,30 +105,11 @@ class Standalone:
             agent=name,
             enable=[self._plugin, *["embeddings"] * (embeddings is not None)],
         )
-        self._agent = next(iter(self._app.agents.values()))
-        self._loop = ServiceLoop(self._app, self._services)
-        weakref.finalize(self, self._loop.stop)
-
-    def close(self) -> None:
-        """Dropping it does so too, as does the program's end."""
-        self._loop.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def _call(self, work: Callable[..., Awaitable[T]], *services: type) -> T:
-        """Run `work` on the services' own loop, with these of them as its arguments."""
-
-        async def run() -> T:
-            return await work(*[await self._app.get(service) for service in services])
-
-        return self._loop.run(run)
+        self._agent = next(iter(app.agents.values()))
+        super().__init__(app, self._services)
 
 
-class ServiceLoop:
+class _ServiceLoop:
     def __init__(self, app: App, services: Sequence[type]) -> None:
         self._stopping, started = trio.Event(), Future[trio.lowlevel.TrioToken]()
         self._thread = threading.Thread(target=partial(self._serve, app, services, started), name="hubbub", daemon=True)

@@ -1,22 +1,21 @@
 """`Team`: a config's agents, given tasks and pipelines by a program."""
 
 import os
-import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from hubbub.contrib.library.arguments import check
-from hubbub.contrib.library.standalone import Config, ServiceLoop, as_text
+from hubbub.contrib.library.standalone import Config, Served, as_text
 from hubbub.kernel import App
 from hubbub.schemas import AgentCard, Dispatcher, InputError, Pipelines, Registry, RunReport, Submission, TaskReport
 
 T = TypeVar("T")
 
 
-class Team:
+class Team(Served):
     """Its methods block, and any thread may call them. It works beside a running bot, or without one.
 
     Args:
@@ -27,16 +26,12 @@ class Team:
     def __init__(self, config: Config = None, *, plugins: Mapping[str, object] | None = None) -> None:
         check("config", config, str | os.PathLike | Mapping, "the path of a plugins.toml, or its tables")
         path, document = (None, config) if config is None or isinstance(config, Mapping) else (os.fspath(config), None)
-        self._app = App(path, document=document, serving=False, lazy=True, enable=["pipelines"], plugins=plugins)
-        self._loop = ServiceLoop(self._app, (Registry, Dispatcher, Pipelines))
-        weakref.finalize(self, self._loop.stop)
+        app = App(path, document=document, serving=False, lazy=True, enable=["pipelines"], plugins=plugins)
+        super().__init__(app, (Registry, Dispatcher, Pipelines))
 
     def agents(self, capability: str | None = None) -> Sequence[AgentCard]:
-        async def find() -> Sequence[AgentCard]:
-            registry: Registry = await self._app.get(Registry)
-            return await registry.agents(capability)
-
-        return self._loop.run(find)
+        cards: Sequence[AgentCard] = self._call(lambda registry: registry.agents(capability), Registry)
+        return cards
 
     def submit(
         self,
@@ -90,27 +85,13 @@ class Team:
         """Unless `fresh`, it goes on with an unfinished run of the same file and variables."""
         check("variables", variables, Mapping, "a dict")
 
-        async def run() -> RunReport:
-            pipelines: Pipelines = await self._app.get(Pipelines)
+        async def run(pipelines: Pipelines) -> RunReport:
             return await pipelines.follow((await pipelines.start(Path(file), variables or {}, fresh=fresh)).run_id)
 
-        return self._loop.run(run)
-
-    def close(self) -> None:
-        """Dropping it does so too, as does the program's end. Tasks that it was running are handed back."""
-        self._loop.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        return self._call(run, Pipelines)
 
     def _dispatch(self, work: Callable[[Dispatcher], Awaitable[T]]) -> T:
-        async def run() -> T:
-            return await work(await self._app.get(Dispatcher))
-
-        return self._loop.run(run)
+        return self._call(work, Dispatcher)
 
 
 def _id(task: TaskReport | str) -> str:

@@ -1,5 +1,6 @@
 """JSON in and out, and errors in the shape that OpenAI's clients read."""
 
+import hmac
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeVar
@@ -95,3 +96,13 @@ def _decoded(body: bytearray, kind: type[T]) -> T:
         raise
     except msgspec.DecodeError:  # `json` also reads a BOM, UTF-16, and an emoji that JavaScript cut in half
         return msgspec.json.decode(well_formed(json.dumps(json.loads(body), ensure_ascii=False)), type=kind)
+
+
+def bearer(headers: Mapping[str, str]) -> str | None:
+    """The token in `Authorization`. None under any other scheme."""
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+def bears(headers: Mapping[str, str], token: str) -> bool:
+    return (given := bearer(headers)) is not None and hmac.compare_digest(given.encode(), token.encode())

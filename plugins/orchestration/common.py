@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 import click
 
 if TYPE_CHECKING:
-    from hubbub.schemas import Task
+    from hubbub.schemas import ActionSpec, AgentCard, Task
 
 DAY = 86_400
 MAX_DEPTH = 64
+OPERATOR_USER = "dispatcher:operator"
+"""Whose content a task or a run is, if no chat asked for it."""
 
 
 class Performers(Protocol):
@@ -26,6 +28,21 @@ class Performers(Protocol):
 
     async def abandon(self, task: "Task") -> None:
         """Stop what a cancelled `perform` has left running, for a successor to adopt."""
+
+
+def resolve(cards: Sequence["AgentCard"], agent: str, action: str) -> tuple[str, "ActionSpec"]:
+    """The agent's id, which is empty if any will do, and the action. A name goes before another agent's id."""
+    from hubbub.kernel import suggestion
+    from hubbub.schemas import InputError
+
+    card = ({card.id: card for card in cards} | {card.name: card for card in cards}).get(agent)
+    if agent and not card:
+        raise InputError(f"there is no agent `{agent[:100]}`. {suggestion(agent, (card.name for card in cards))}")
+    specs = {spec.name: spec for each in ([card] if card else cards) for spec in each.capabilities}
+    if action not in specs:
+        lack = f"the agent {agent} has no" if agent else "no agent has the"
+        raise InputError(f"{lack} action `{action[:100]}`. {suggestion(action, specs)}")
+    return card.id if card else "", specs[action]
 
 
 def depth_of(value: object) -> int:

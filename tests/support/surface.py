@@ -46,7 +46,8 @@ def members(name, kind):
             yield f"{name}.{field.name}" + ("" if field.required else " = " + ("…" if made else show(field.default)))
     elif dataclasses.is_dataclass(kind) or ("__init__" in vars(kind) and not getattr(kind, "_is_protocol", False)):
         yield f"{name}{parameters(kind)}"
-    for member, value in vars(kind).items():
+    ours = (base for base in reversed(kind.__mro__) if base.__module__.startswith("hubbub."))
+    for member, value in {member: value for base in ours for member, value in vars(base).items()}.items():
         if not member.startswith(("_", "test_")):  # a suite's tests may change
             if isinstance(value, property):
                 yield f"{name}.{member}"

@@ -22,7 +22,7 @@ from hubbub.plugins.adapters.http.mailbox import Mailbox
 from hubbub.plugins.adapters.http.messages import FileQuery, Messages, NewMessage, Poll, Posted, Replies
 from hubbub.plugins.adapters.http.openapi import Operation, document
 from hubbub.plugins.adapters.http.shapes import Completion, CompletionChunk, CompletionRequest, Model, ModelList
-from hubbub.plugins.common.wire import Refusal, as_json, read_body, read_query, unless_hung_up
+from hubbub.plugins.common.wire import Refusal, as_json, bearer, read_body, read_query, unless_hung_up
 from hubbub.schemas import AttachmentError
 
 JSON = "application/json"
@@ -101,8 +101,7 @@ class Api:
             await error.response()(scope, receive, send)
 
     def _admit(self, request: Request) -> str:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not (user := self._config.user_of(token.strip())):
+        if (token := bearer(request.headers)) is None or not (user := self._config.user_of(token)):
             problem = "Send `Authorization: Bearer TOKEN`, with a token from the server's settings."
             raise Refusal(401, "invalid_api_key", problem, headers={"WWW-Authenticate": "Bearer"})
         if self._busy[user] >= (most := self._config.max_requests):

@@ -1,6 +1,5 @@
 """The dispatcher's and the registry's routes."""
 
-import hmac
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from hubbub.plugins.common.wire import Refusal, as_json, read_body, read_query, unless_hung_up
+from hubbub.plugins.common.wire import Refusal, as_json, bears, read_body, read_query, unless_hung_up
 from hubbub.schemas import Conflict, Dispatcher, InputError, Registry, StoreError, Submission
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0, le=600)]
@@ -63,8 +62,7 @@ class Api:
         return Starlette(routes=served, exception_handlers={HTTPException: no_route})
 
     async def _serve(self, handler: Callable[[Request], Awaitable[object]], request: Request) -> Response:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not hmac.compare_digest(token.strip().encode(), self.token.encode()):
+        if not bears(request.headers, self.token):
             problem = "Send `Authorization: Bearer TOKEN`, with the token from the server's settings."
             return Refusal(401, "invalid_api_key", problem, headers={"WWW-Authenticate": "Bearer"}).response()
         try:

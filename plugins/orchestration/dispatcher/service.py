@@ -10,8 +10,7 @@ import msgspec
 import trio
 from msgspec.structs import replace
 
-from hubbub.kernel import suggestion
-from hubbub.plugins.orchestration.common import MAX_DEPTH, depth_of
+from hubbub.plugins.orchestration.common import MAX_DEPTH, OPERATOR_USER, depth_of, resolve
 from hubbub.plugins.orchestration.dispatcher import life
 from hubbub.plugins.orchestration.dispatcher.callbacks import checked_url
 from hubbub.plugins.orchestration.dispatcher.life import Entry
@@ -48,7 +47,8 @@ class Desk:
         config, digest = self.records.config, self._checked(submission)
         task_id, now = submission.task_id or new_id(), self.records.clock.now()
         while not (stored := await self.records.get(task_id)):
-            asker, agent = requester or _operator(task_id), await self._agent_for(submission)
+            asker, cards = requester or _operator(task_id), await self.registry.agents()
+            agent, _ = resolve(cards, submission.agent_name, submission.task_type)  # if it is offline, the task waits
             task = Task(
                 task_id=task_id,
                 agent_name=agent,
@@ -148,21 +148,10 @@ class Desk:
             raise InputError(f"the task has {len(data):,} bytes, and the dispatcher's max_data_bytes is {most:,}.")
         return sha256(data).hexdigest()
 
-    async def _agent_for(self, submission: Submission) -> str:
-        """One that is offline will do: the task waits for it."""
-        name, action, cards = submission.agent_name, submission.task_type, await self.registry.agents()
-        if name and not (card := await self.registry.agent(name)):
-            raise InputError(f"there is no agent `{name[:100]}`. {suggestion(name, (card.name for card in cards))}")
-        actions = {spec.name for each in ([card] if name and card else cards) for spec in each.capabilities}
-        if action not in actions:
-            lack = f"the agent {name} has no" if name else "no agent has the"
-            raise InputError(f"{lack} action `{action[:100]}`. {suggestion(action, actions)}")
-        return card.id if name and card else ""
-
 
 def _operator(task_id: str) -> Requester:
     """Each task has a chat of its own, so that text tasks spread over the workers."""
-    chat, user = Chat(adapter="dispatcher", id=task_id, private=True), "dispatcher:operator"
+    chat, user = Chat(adapter="dispatcher", id=task_id, private=True), OPERATOR_USER
     return Requester(
         chat=chat, askers=(Sender(id="operator"),), agent="", provenance=Provenance(Scope("user", user), (user,))
     )

@@ -9,23 +9,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from hubbub.kernel import suggestion
+from hubbub.plugins.orchestration.common import resolve
 from hubbub.plugins.orchestration.pipelines.conditions import Condition
 from hubbub.plugins.orchestration.pipelines.definition import Pipeline, Stage, plain
 from hubbub.plugins.orchestration.pipelines.references import Reference, references, shown
-from hubbub.schemas import ActionSpec, AgentCard, InputError
+from hubbub.schemas import AgentCard, InputError
 
 _KINDS: dict[type, str] = {bool: "true or false", int: "a number", float: "a number", list: "a list", dict: "a table"}
-
-
-def spec_of(cards: Sequence[AgentCard], agent: str, action: str) -> ActionSpec:
-    able = [card for card in cards if agent in ("", card.name, card.id)]
-    if agent and not able:
-        raise InputError(f"there is no agent `{agent}`. {suggestion(agent, (card.name for card in cards))}")
-    specs = {spec.name: spec for card in able for spec in card.capabilities}
-    if action not in specs:
-        lack = f"the agent {agent} has no" if agent else "no agent has the"
-        raise InputError(f"{lack} action `{action}`. {suggestion(action, specs)}")
-    return specs[action]
 
 
 def levels(pipeline: Pipeline) -> list[list[str]]:
@@ -92,7 +82,7 @@ class Checker:
 
     def _call(self, agent: str, action: str, inputs: Mapping[str, Any] | None) -> list[str]:
         try:
-            schema = spec_of(self._cards, agent, action).inputs
+            schema = resolve(self._cards, agent, action)[1].inputs
         except InputError as error:
             return [str(error)]
         if inputs is None:
@@ -115,7 +105,7 @@ class Checker:
                 return ""
             case ("stages", name, "outputs", key, *_):
                 try:
-                    schema = spec_of(self._cards, self._stages[name].agent, self._stages[name].action).outputs
+                    schema = resolve(self._cards, self._stages[name].agent, self._stages[name].action)[1].outputs
                 except InputError:
                     return ""
                 known = {} if schema.get("additionalProperties") else schema.get("properties", {})

@@ -12,8 +12,8 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Instance
-from hubbub.plugins.orchestration.common import DAY
-from hubbub.plugins.orchestration.pipelines.checks import Checker, levels, spec_of
+from hubbub.plugins.orchestration.common import DAY, OPERATOR_USER, resolve
+from hubbub.plugins.orchestration.pipelines.checks import Checker, levels
 from hubbub.plugins.orchestration.pipelines.definition import Pipeline, Stage, read_pipeline, refusal
 from hubbub.plugins.orchestration.pipelines.notices import notice
 from hubbub.plugins.orchestration.pipelines.run import Run, next_state
@@ -51,7 +51,7 @@ RUNS = Table("pipelines", "runs", Run, personal=True)  # (run,)
 UNFINISHED = Table("pipelines", "unfinished", str)  # (digest of stages and variables,): a command's last run
 ASKED = Table("pipelines", "asked", bool, personal=True)  # (user, run): a chat's, while it is open
 
-_OPERATORS = Provenance(Scope("user", "dispatcher:operator"), ("dispatcher:operator",))
+_OPERATORS = Provenance(Scope("user", OPERATOR_USER), (OPERATOR_USER,))
 
 
 @dataclass
@@ -173,7 +173,7 @@ class Runs(Erasable):
         agent, action, inputs = stage.agent, stage.action, run.expanded(stage.inputs)
         if state.undo and (undo := stage.undo):
             agent, action, known = undo.agent or agent, undo.action, inputs | state.outputs
-            taken = spec_of(await self.registry.agents(), agent, action).inputs.get("properties", ())
+            taken = resolve(await self.registry.agents(), agent, action)[1].inputs.get("properties", ())
             inputs = (
                 {key: known[key] for key in taken if key in known} if undo.inputs is None else run.expanded(undo.inputs)
             )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from hubbub.kernel import Instance
+from hubbub.plugins.orchestration.common import DAY
 from hubbub.plugins.orchestration.tasks.settings import Config
 from hubbub.schemas import (
     OPERATOR,
@@ -21,8 +22,6 @@ from hubbub.schemas import (
     Table,
     Task,
 )
-
-DAY = 86_400
 
 NAMESPACE = Namespace("tasks")
 TASKS = Table("tasks", "tasks", Task, personal=True)  # (chat, task)

@@ -1,6 +1,5 @@
 """Streamable HTTP, behind a bearer token."""
 
-import hmac
 import logging
 import re
 import socket
@@ -14,6 +13,7 @@ from mcp.server import Server
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 
+from hubbub.plugins.common.wire import bears
 from hubbub.schemas import HubbubError, InputError
 
 TOKEN = "HUBBUB_MCP_TOKEN"
@@ -42,7 +42,7 @@ async def serve_http(server: Server[Any], host: str, port: int, token: str) -> N
     app = server.streamable_http_app(host=host, max_sessions=MAX_SESSIONS)  # on loopback it checks Host and Origin
 
     async def guarded(scope: Any, receive: Any, send: Any) -> None:
-        if scope["type"] == "lifespan" or _bears(Headers(scope=scope), token):
+        if scope["type"] == "lifespan" or bears(Headers(scope=scope), token):
             return await app(scope, receive, send)
         refusal = PlainTextResponse("Send `Authorization: Bearer TOKEN`.", 401, {"WWW-Authenticate": "Bearer"})
         await refusal(scope, receive, send)
@@ -57,8 +57,3 @@ async def serve_http(server: Server[Any], host: str, port: int, token: str) -> N
     config = hypercorn.config.Config()
     config.bind, config.errorlog = [f"fd://{listener.detach()}"], logging.getLogger("hypercorn")
     await hypercorn.trio.serve(guarded, config, mode="asgi")
-
-
-def _bears(headers: Headers, token: str) -> bool:
-    scheme, _, given = headers.get("authorization", "").partition(" ")
-    return scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), token.encode())
