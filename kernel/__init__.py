@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from hubbub.kernel.actions import action
-    from hubbub.kernel.app import App
+    from hubbub.kernel.app import App, Enabled, Provided
     from hubbub.kernel.bus.broker import Broker
     from hubbub.kernel.charsets import encoding_of, marked_encoding
     from hubbub.kernel.delays import backoff
@@ -36,6 +36,7 @@ __all__ = [
     "App",
     "Broker",
     "ByAgent",
+    "Enabled",
     "Everywhere",
     "Extensions",
     "Injected",
@@ -43,6 +44,7 @@ __all__ = [
     "Isolation",
     "Manifest",
     "Preset",
+    "Provided",
     "Settings",
     "Setup",
     "action",
@@ -66,11 +68,13 @@ _HOMES = {
     "App": "app",
     "Broker": "bus.broker",
     "ByAgent": "needs",
+    "Enabled": "app",
     "Everywhere": "needs",
     "Extensions": "extensions",
     "Injected": "tools",
     "Instance": "identity",
     "Isolation": "isolation",
+    "Provided": "app",
     "Setup": "identity",
     "action": "actions",
     "backoff": "delays",

@@ -1,5 +1,6 @@
 """Finding and loading plugins. One that is not enabled is never imported."""
 
+import importlib
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -41,6 +42,13 @@ class Catalog:
         self._loaded: dict[str, Plugin] = {}
         self.failures: dict[str, str] = {}
         """What was wrong with each plugin that was asked for in vain."""
+
+    def refreshed(self) -> "Catalog":
+        """It knows what has been installed since. A plugin's code is loaded once in a process."""
+        importlib.invalidate_caches()
+        fresh = Catalog(self._folder, self._given)
+        fresh._loaded = self._loaded
+        return fresh
 
     def names(self, group: str = PLUGINS) -> set[str]:
         return self._points.select(group=group).names | (set(self._given) if group == PLUGINS else set())

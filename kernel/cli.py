@@ -44,15 +44,23 @@ class Options:
         lazy: bool = False,
         enable: Sequence[str] = (),
         owners: Sequence[str] = (),
+        amend: Callable[[dict[str, Any]], None] | None = None,
     ) -> "App":
         """Load the config, and set up logging as it says."""
         from hubbub.kernel import logs
         from hubbub.kernel.app import App
 
-        app = App(self.config, serving=serving, role=role, lazy=lazy, agent=self.agent, enable=enable, owners=owners)
-        table = app._config.document.hubbub
-        logs.configure(table.log_level or ("info" if serving else "warning"), self.json or table.log_format == "json")
-        return app
+        logs.configure("info" if serving else "warning", self.json)
+        return App(
+            self.config,
+            amend=amend,
+            serving=serving,
+            role=role,
+            lazy=lazy,
+            agent=self.agent,
+            enable=enable,
+            owners=owners,
+        )
 
     def serve(self, plugin: str, work: Callable[..., Awaitable[None]], *services: type, advise: bool = True) -> None:
         """Call `work` with these services. If the agent lacks their plugin, it is enabled for this command.

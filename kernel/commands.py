@@ -5,7 +5,7 @@ import sys
 from contextlib import redirect_stdout, suppress
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -25,21 +25,44 @@ log = logging.getLogger("hubbub.kernel")
     default="all",
     help="Run only the adapters (gateway), or only the agents (worker).",
 )
+@click.option("--dashboard", is_flag=True, help="Serve the dashboard too, and print a link that signs in.")
 @common_options
-def run(options: Options, role: "Role") -> None:
-    """Serve every adapter until stopped."""
-    import trio
+def run(options: Options, role: "Role", dashboard: bool) -> None:
+    """Serve every adapter until stopped. Edits of the config apply as they are saved."""
+    from hubbub.schemas import Dashboard
 
-    app = options.load(serving=True, role=role)
+    if dashboard and role == "worker":
+        raise click.UsageError("The dashboard is served by the gateway, and not by a worker.")
+    if dashboard:
+        _provide_file(options.config or Path("plugins.toml"))
+        app = options.load(serving=True, role=role, lazy=True, owners=["playground:owner"], amend=_with_dashboard)
+    else:
+        app = options.load(serving=True, role=role)
 
     async def serve() -> None:
         async with app.running():
             log.info("running", extra={"agents": ", ".join(app.agents)})
-            await trio.sleep_forever()
+            for found in app.every(Dashboard) if dashboard else ():
+                link = found.service.sign_in_link()
+                options.show({"dashboard": link}, f"Open the dashboard: {link}")
+            await app.watch()
 
     _warn_of_unused(app, options)
     run_until_stopped(serve)
     log.info("stopped")
+
+
+def _provide_file(path: Path) -> None:
+    """The dashboard needs one to edit. If none can be written, loading says so."""
+    with suppress(OSError), path.open("x", encoding="utf-8") as file:
+        file.write('[agents.assistant]\nextends = "standard"\n')
+
+
+def _with_dashboard(document: dict[str, Any]) -> None:
+    """Tables of the wrong shape are left for the check to report."""
+    with suppress(AttributeError, TypeError):
+        named = (name for name, table in document.get("plugins", {}).items() if table.get("use") == "dashboard")
+        document.setdefault("hubbub", {}).setdefault("plugins", []).append(next(named, "dashboard"))
 
 
 @click.command()
@@ -47,7 +70,7 @@ def run(options: Options, role: "Role") -> None:
 def check(options: Options) -> None:
     """Validate the config, and show each agent's plugins."""
     app = options.load()
-    for agent, members in app._graph.composition.members.items():
+    for agent, members in app._assembly.graph.composition.members.items():
         rows = [{"name": m.name, "use": m.use, "scope": m.plugin.manifest.scope} for m in members]
         lines = [f"  {row['name']:16} {row['use']:16} per {row['scope']}" for row in rows]
         if agent or rows:
@@ -103,7 +126,7 @@ def _failures(options: Options, import_all: bool) -> dict[str, str]:
 
 
 def _warn_of_unused(app: "App", options: Options) -> None:
-    enabled = {member.name for members in app._graph.composition.members.values() for member in members}
-    for name in app._config.document.plugins:
+    enabled = {member.name for members in app._assembly.graph.composition.members.values() for member in members}
+    for name in app._assembly.config.document.plugins:
         if name not in enabled and not options.agent:
             log.warning("[plugins.%s] has no effect. To enable it, add it to an agent's `plugins`.", name)

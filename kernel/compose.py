@@ -31,6 +31,8 @@ class Member:
     plugin: Plugin
     config: pydantic.BaseModel
     agent: str | None
+    table: Mapping[str, Any]
+    """What `config` was made from."""
 
 
 @dataclass
@@ -167,19 +169,19 @@ class Composer:
             return self._shared[name]
         table = {key: value for key, value in table.items() if key not in InstanceKeys.model_fields}
         origin = "environment" if name in self._tables.keys() - self._document.plugins else path
-        config = self._settings(plugin, [(origin, table), *([] if shared else own)])
-        member = Member(name, known_as, use, path, plugin, config, None if shared else agent) if config else None
+        config, table = self._settings(plugin, [(origin, table), *([] if shared else own)])
+        member = Member(name, known_as, use, path, plugin, config, None if shared else agent, table) if config else None
         if shared:
             self._shared[name] = member
         return member
 
-    def _settings(self, plugin: Plugin, layers: _Layers) -> pydantic.BaseModel | None:
+    def _settings(self, plugin: Plugin, layers: _Layers) -> tuple[pydantic.BaseModel | None, dict[str, Any]]:
         merged: dict[str, Any] = {}
         for _, table in layers:
             merged = _merge(merged, table, plugin.manifest.appends)
         where = partial(_origin, layers, plugin.manifest.appends)
         logs.hide(config := self._faults.validate(plugin.manifest.config, merged, where, InstanceKeys.model_fields))
-        return config
+        return config, merged
 
     def _fall_back(self, members: list[Member], agentless: list[Member], recipe: _Recipe, agent: str) -> None:
         wants = (pair for m in chain(agentless, members) for pair in m.plugin.manifest.fallbacks.items())

@@ -1,12 +1,26 @@
 """The graph of services and tasks, and the part of it that a command needs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 
 from hubbub.kernel.compose import Composition, Member
 from hubbub.kernel.identity import Role
-from hubbub.kernel.supervisor import Node
+from hubbub.kernel.supervisor import Node, Slot
 from hubbub.schemas import Bus, InputError
+
+
+@dataclass(frozen=True)
+class Making:
+    """All that goes into a part. While this stays equal from one config to the next, the part keeps running."""
+
+    member: Member = field(compare=False)
+    written: object
+    given: object
+    extensions_of: str | None = None
+    """The agent whose extensions it holds."""
+    oversees: bool = False
+    """It has the `App`, and so may call on any service."""
 
 
 @dataclass
@@ -23,6 +37,15 @@ class Graph:
     """The agents whose extensions a node calls."""
     extension_needs: dict[str, list[Node]] = field(default_factory=dict)
     """By agent: its subscribers, and the services that its extensions use."""
+    makings: dict[Node, Making] = field(default_factory=dict)
+    extension_makings: dict[str, list[Making]] = field(default_factory=dict)
+    slots: Mapping[tuple[str, int], Slot] = field(default_factory=dict)
+    """Those of the running graph, for the nodes that stand for the same parts."""
+    named: dict[tuple[str, int], Slot] = field(default_factory=dict)
+
+    def node(self, label: str) -> Node:
+        key = next(key for rank in count() if (key := (label, rank)) not in self.named)
+        return Node(label, slot=self.named.setdefault(key, self.slots.get(key) or Slot()))
 
     def providers(self, kind: type, agent: str | None) -> list[Node]:
         """An agent sees the services of the plugins that it lists; the process, those that it shares."""
@@ -33,6 +56,9 @@ class Graph:
             for node, (member, provided) in self.services.items()
             if kind in provided and (agent in self.agents_of(member) if agent else member.agent is None)
         ]
+
+    def provided_by(self, member: Member) -> frozenset[type]:
+        return frozenset(kind for other, kinds in self.services.values() if other is member for kind in kinds)
 
     def shared_by_all(self, kind: type) -> list[Node]:
         """Empty if two agents see different providers."""
@@ -56,7 +82,8 @@ class Graph:
     def everything(self, role: Role = "all") -> list[Node]:
         """A worker keeps the services of the gateway's plugins, on which tools and prompt sections may draw."""
         if role == "gateway":
-            return self._users_last([self.bus, *self.facing_out])
+            overseen = self.services if any(self.makings[node].oversees for node in self.facing_out) else ()
+            return self._users_last([self.bus, *overseen, *self.facing_out])
         idle = {*self.facing_out} if role == "worker" else set()
         active = [node for node in (*self.subscribers, *self.tasks) if node not in idle]
         return self._users_last([self.bus, *self.services, *active])

@@ -48,12 +48,12 @@ class Agent:
     """Of its notices and command answers."""
     timezone: str
     plugins: tuple[str, ...]
-    """The ids of its plugin instances."""
+    """The ids of its plugin instances. Read it anew each time: a plugin may come or go while others run."""
     members: Mapping[str, frozenset[str]]
     """Who has each role, `owner` among them."""
 
     def answer_to(self, names: Iterable[str]) -> None:
-        """Change its names, as a character does. They are the one thing that may change while it runs."""
+        """Change its names, as a character does."""
         object.__setattr__(self, "names", tuple(dict.fromkeys(names)) or (self.name,))
 
     def roles_of(self, message: Message) -> frozenset[str]:

@@ -15,7 +15,6 @@ from hubbub.kernel.faults import Faults
 from hubbub.kernel.graph import Graph
 from hubbub.kernel.hooks import Middleware, PromptSection, Stage
 from hubbub.kernel.identity import Instance
-from hubbub.kernel.needs import Need
 from hubbub.kernel.resolver import Resolver
 from hubbub.kernel.supervisor import Node, Supervisor
 from hubbub.kernel.wiring import Wiring
@@ -24,23 +23,21 @@ from hubbub.schemas import Clock, Seam
 _Layers = Collection[tuple[Seam[Any, Any], Stage]]
 
 
-@dataclass
-class Substituting(Resolver):
-    instead: Mapping[type, Sequence[object]]
-
-    def _candidates(self, member: Member, need: Need) -> list[object]:
-        return [*self.instead[need.kind]] if need.kind in self.instead else super()._candidates(member, need)
+@dataclass(frozen=True)
+class Blueprint:
+    config: Config
+    catalog: Catalog
+    composition: Composition
+    clock: Clock
+    make_instance: Callable[..., Instance]
+    given: Mapping[type, Sequence[object]]
 
 
 @dataclass(frozen=True)
 class Isolation:
     """A need like any service. What it opens has a bus of its own, and no task or subscriber."""
 
-    _config: Config
-    _catalog: Catalog
-    _composition: Composition
-    _clock: Clock
-    _make_instance: Callable[..., Instance]
+    _blueprint: Callable[[], Blueprint]
 
     @asynccontextmanager
     async def open(
@@ -60,24 +57,22 @@ class Isolation:
             middleware: The seams and stages whose middleware runs.
             sections: Start what the prompt sections use, too.
         """
-        config = replace(self._config, faults=Faults(str(self._config.file or "the defaults")))
-        composition, folder = self._composition, config.folder
-        if instance and all(member.name != instance for member in composition.members[agent]):
-            composition = Composer(config, self._catalog).compose(agent, [instance], ())
+        plan = self._blueprint()
+        config = replace(plan.config, faults=Faults(str(plan.config.file or "the defaults")))
+        composition, folder = plan.composition, config.folder
+        if instance and all(m.name != instance for m in (*composition.members[None], *composition.members[agent])):
+            composition = Composer(config, plan.catalog).compose(agent, [instance], ())
         graph = Graph(composition, Node("bus", lambda _: open_bus(None, folder, folder)))
         extensions = {name: Extensions(made) for name, made in composition.agents.items()}
-        beside, stand_ins = (
-            partial(self._make_instance, serving=False, clustered=False),
-            {Isolation: [self], **(instead or {})},
-        )
-        resolver = Substituting(graph, config.faults, self._clock, extensions, beside, stand_ins)
+        beside = partial(plan.make_instance, serving=False, clustered=False)
+        resolver = Resolver(graph, config.faults, plan.clock, extensions, beside, {**plan.given, **(instead or {})})
         wiring = _BareWiring(resolver, middleware, sections)
         wiring.wire()
         config.faults.check()
         graph.tasks, graph.extension_needs = {}, wiring.used
         nodes = {kind: _provider(graph, kind, agent, instance) for kind in services if kind is not Extensions}
         async with Supervisor(graph.enough_for([*nodes.values()])).running():
-            yield [nodes[kind].value if kind in nodes else extensions[agent] for kind in services]
+            yield [nodes[kind].slot.value if kind in nodes else extensions[agent] for kind in services]
 
 
 def _provider(graph: Graph, kind: type, agent: str, instance: str | None) -> Node:
@@ -105,6 +100,6 @@ class _BareWiring(Wiring):
     def _add_middleware(self, member: Member, item: object) -> None:
         if isinstance(item, Middleware) and (item.seam, item.stage) in self._layers:
             function, arguments = self._bind(member, item.function, 2)
-            for extensions in self._extend(member, []):
+            for extensions in self._extend(member, arguments):
                 extensions._wrap(replace(item, function=function))
                 self.used.setdefault(extensions.agent.name, []).extend(arguments.of_type(Node))

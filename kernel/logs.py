@@ -47,9 +47,14 @@ def redact(text: str) -> str:
 
 
 class _Stderr(logging.Handler):
-    def __init__(self, as_json: bool) -> None:
+    def __init__(self, level: str, as_json: bool) -> None:
         super().__init__()
-        self._as_json = as_json
+        self._usual = level, as_json
+        self.follow(None, False)
+
+    def follow(self, level: str | None, as_json: bool) -> None:
+        self._as_json = as_json or self._usual[1]
+        logging.getLogger("hubbub").setLevel((level or self._usual[0]).upper())
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
@@ -80,6 +85,12 @@ class _Stderr(logging.Handler):
 
 
 def configure(level: str, as_json: bool) -> None:
-    logging.basicConfig(level=logging.WARNING, handlers=[_Stderr(as_json)], force=True)
-    logging.getLogger("hubbub").setLevel(level.upper())
+    logging.basicConfig(level=logging.WARNING, handlers=[_Stderr(level, as_json)], force=True)
     sys.excepthook = lambda _, error, __: logging.getLogger("hubbub.kernel").critical("crashed", exc_info=error)
+
+
+def follow(level: str | None, log_format: str) -> None:
+    """Let the config's keys count over what `configure` was given. A program's own logging is left alone."""
+    for handler in logging.root.handlers:
+        if isinstance(handler, _Stderr):
+            handler.follow(level, log_format == "json")

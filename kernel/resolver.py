@@ -1,7 +1,7 @@
 """Filling a function's needs, by type."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ import trio
 from hubbub.kernel.compose import Member
 from hubbub.kernel.extensions import Extensions
 from hubbub.kernel.faults import Faults
-from hubbub.kernel.graph import Graph
+from hubbub.kernel.graph import Graph, Making
 from hubbub.kernel.identity import Agent, Instance
 from hubbub.kernel.needs import Need
 from hubbub.kernel.supervisor import Node
@@ -26,6 +26,8 @@ class Arguments:
     sources: dict[str, tuple[Need, list[object]]] = field(default_factory=dict)
     seen_by: dict[str, dict[str, list[Node]]] = field(default_factory=dict)
     """For each need that goes by agent: the sources of each."""
+    live: dict[str, Sequence[object]] = field(default_factory=dict)
+    """The needs that follow the config by themselves."""
 
     def of_type(self, kind: type[T]) -> list[T]:
         return [source for _, found in self.sources.values() for source in found if isinstance(source, kind)]
@@ -35,7 +37,7 @@ class Arguments:
         for name, (need, found) in self.sources.items():
             values = [await source.ready() if isinstance(source, Node) else source for source in found]
             single = nursery if need.kind is trio.Nursery else next(iter(values), None)
-            filled[name] = tuple(values) if need.count == "all" else single
+            filled[name] = self.live.get(name, tuple(values)) if need.count == "all" else single
             if need.by_agent:
                 filled[name] = {
                     agent: tuple(value for node, value in zip(found, values, strict=True) if node in own)
@@ -51,6 +53,10 @@ class Resolver:
     clock: Clock
     extensions: Mapping[str, Extensions]
     make_instance: Callable[..., Instance]
+    given: Mapping[type, Sequence[object]]
+    """What each need of these types gets, whatever provides them."""
+    live: Mapping[type, Sequence[object]] = field(default_factory=dict)
+    overseer: type | None = None
 
     def resolve(self, member: Member, hints: Mapping[str, Any], *, has_nursery: bool = False) -> Arguments:
         arguments = Arguments()
@@ -59,6 +65,8 @@ class Resolver:
             if need.kind is trio.Nursery and not has_nursery:
                 raise TypeError("only a service or a task has a nursery")
             arguments.sources[name] = need, (found := self._candidates(member, need))
+            if need.count == "all" and need.kind in self.live:
+                arguments.live[name] = self.live[need.kind]
             if need.by_agent:
                 agents = self.graph.composition.agents
                 arguments.seen_by[name] = {agents[each].id: self.graph.providers(need.kind, each) for each in agents}
@@ -70,11 +78,28 @@ class Resolver:
                 self.faults.add(_where(member), f"`{member.name}` {problem}. Keep one of them.")
         return arguments
 
+    def making(self, member: Member, arguments: Arguments) -> Making:
+        fixed = [(need, found) for name, (need, found) in arguments.sources.items() if name not in arguments.live]
+        everyone = [found.agent for found in self.extensions.values()] if arguments.seen_by else []
+        agents = [*everyone, *(source for _, found in fixed for source in found if isinstance(source, Agent))]
+        holds = any(need.kind is Extensions and found for need, found in fixed)
+        mine = self.extensions[member.agent].agent if member.agent else None
+        agents += [mine] if mine and holds else []
+        return Making(
+            member,
+            (member.id, member.use, member.table, mine and mine.id),
+            (arguments.of_type(Node), arguments.seen_by, [*map(id, agents)]),
+            member.agent if holds else None,
+            any(need.kind is self.overseer for need, _ in fixed),
+        )
+
     def instance_of(self, member: Member) -> Instance:
         made = self.make_instance(name=member.name, id=member.id, log=logging.getLogger(f"hubbub.{member.name}"))
         return replace(made, serving=False) if made.role == "worker" and member.plugin.manifest.gateway else made
 
     def _candidates(self, member: Member, need: Need) -> list[object]:
+        if need.kind in self.given:
+            return [*self.given[need.kind]]
         if need.kind in (Agent, Extensions):
             chosen = [found for name, found in self.extensions.items() if need.count == "all" or name == member.agent]
             return [found.agent if need.kind is Agent else found for found in chosen]

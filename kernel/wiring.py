@@ -98,13 +98,14 @@ class Wiring:
         return declared
 
     def _node(self, member: Member, item: object) -> Node:
-        node = Node(".".join(filter(None, [member.agent, member.name, _name(item)])))
+        node = self._graph.node(".".join(filter(None, [member.agent, member.name, _name(item)])))
         self._graph.facing_out += [node] if member.plugin.manifest.gateway else []
         return node
 
     def _start_with(self, node: Node, member: Member, function: Any, opener: Callable[..., Any]) -> None:
         arguments = self._resolver.resolve(member, hints_of(function), has_nursery=True)
         node.open, node.requires = partial(opener, function, arguments), arguments.of_type(Node)
+        self._graph.makings[node] = self._resolver.making(member, arguments)
         self._graph.drives[node] = [found.agent.name for found in arguments.of_type(Extensions)]
 
     def _add_task(self, member: Member, item: Any) -> None:
@@ -122,19 +123,23 @@ class Wiring:
         agents = self._graph.composition.agents
         subject = declared.subject.replace("{agent}", agents[member.agent].id if member.agent else "*")
 
+        bus_slot = self._graph.bus.slot
+
         def subscribe(_: trio.Nursery) -> Any:
-            bus: Bus = self._graph.bus.value
+            bus: Bus = bus_slot.value
             return bus.subscribe(subject, kind, lambda _, event: handler(event))
 
         node = self._node(member, declared)
         node.open, node.requires = subscribe, [self._graph.bus, *arguments.of_type(Node)]
         self._graph.subscribers.append(node)
-        self._extend(member, [node])
+        self._graph.makings[node] = self._resolver.making(member, arguments)
+        for agent in self._graph.agents_of(member):
+            self._graph.extension_needs.setdefault(agent, []).append(node)
 
     def _add_middleware(self, member: Member, item: object) -> None:
         declared = _made_with(item, Middleware, "@middleware")
         function, arguments = self._bind(member, declared.function, 2)
-        for extensions in self._extend(member, arguments.of_type(Node)):
+        for extensions in self._extend(member, arguments):
             extensions._wrap(replace(declared, function=function))
 
     def _add_tool(self, member: Member, item: object) -> None:
@@ -143,13 +148,13 @@ class Wiring:
             arguments = self._resolver.resolve(member, item.needs())
             item = item.bind(arguments.fill)
         tool = _made_with(item, Tool, "@tool")
-        for extensions in self._extend(member, arguments.of_type(Node)):
+        for extensions in self._extend(member, arguments):
             _add_once(extensions.tools, tool.spec.name, tool)
 
     def _add_named(self, noun: str, kind: type[Any], member: Member, item: object) -> None:
         declared = _made_with(item, kind, f"@{noun}")
         function, arguments = self._bind(member, declared.function, 1)
-        for extensions in self._extend(member, arguments.of_type(Node)):
+        for extensions in self._extend(member, arguments):
             _add_once(getattr(extensions, f"{noun}s"), declared.name, replace(declared, function=function))
 
     def _bind(self, member: Member, function: AsyncFunction, given: int) -> tuple[AsyncFunction, Arguments]:
@@ -161,10 +166,11 @@ class Wiring:
 
         return bound, arguments
 
-    def _extend(self, member: Member, needs: list[Node]) -> list[Extensions]:
+    def _extend(self, member: Member, arguments: Arguments) -> list[Extensions]:
         agents = self._graph.agents_of(member)
         for agent in agents:
-            self._graph.extension_needs.setdefault(agent, []).extend(needs)
+            self._graph.extension_needs.setdefault(agent, []).extend(arguments.of_type(Node))
+            self._graph.extension_makings.setdefault(agent, []).append(self._resolver.making(member, arguments))
         return [self._resolver.extensions[agent] for agent in agents]
 
 

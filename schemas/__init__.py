@@ -1,5 +1,6 @@
 """The contracts between plugins: events, records and service Protocols. Import them from here."""
 
+from hubbub.schemas import pages
 from hubbub.schemas.adapter import AdapterStatus, Capabilities, Inbound, Receipt, SendRequest
 from hubbub.schemas.attachments import (
     CHUNK_BYTES,
@@ -23,6 +24,7 @@ from hubbub.schemas.bus import (
     BusUnavailable,
     Invalid,
     Refusal,
+    Stream,
     dead_letter,
 )
 from hubbub.schemas.chat import ApiCall, Chat, Message, Origin, Past, Sender
@@ -116,6 +118,8 @@ from hubbub.schemas.model import (
     ToolsRefused,
     Usage,
 )
+from hubbub.schemas.operations import ConfigChanged, Dashboard, Finding, ModelCalled, Probe
+from hubbub.schemas.pages import Page
 from hubbub.schemas.phrases import Language, Phrase, language_of
 from hubbub.schemas.prompt import Block, Budget, Impression, Prompt, Round, Senses, escaped, safe_name
 from hubbub.schemas.scopes import OPERATOR, Audience, Disclosing, Erasable, Provenance, Scope
@@ -216,10 +220,12 @@ __all__ = [
     "Classifier",
     "Clock",
     "CommandCall",
+    "ConfigChanged",
     "Conflict",
     "Context",
     "Conversations",
     "Cut",
+    "Dashboard",
     "Denied",
     "Difference",
     "Disclosing",
@@ -242,6 +248,7 @@ __all__ = [
     "Fate",
     "Fetch",
     "File",
+    "Finding",
     "Hit",
     "HubbubError",
     "Image",
@@ -280,6 +287,7 @@ __all__ = [
     "Mind",
     "Model",
     "ModelCall",
+    "ModelCalled",
     "ModelError",
     "ModelMessage",
     "ModelProfile",
@@ -295,6 +303,7 @@ __all__ = [
     "Outbox",
     "Outcome",
     "OutcomeUnknown",
+    "Page",
     "Part",
     "PartSent",
     "Passage",
@@ -308,6 +317,7 @@ __all__ = [
     "Plan",
     "PlanStep",
     "Prices",
+    "Probe",
     "Prompt",
     "Prompts",
     "Provenance",
@@ -346,6 +356,7 @@ __all__ = [
     "StoreError",
     "Stored",
     "Strategy",
+    "Stream",
     "Submission",
     "Suspended",
     "Table",
@@ -393,6 +404,7 @@ __all__ = [
     "escaped",
     "language_of",
     "new_id",
+    "pages",
     "plain_text",
     "read_chat_log",
     "safe_name",

@@ -43,5 +43,7 @@ class Audit(Protocol):
     async def note_config(self, user: str = "") -> None:
         """Record which keys of the config file changed since it was last noted, as the work of `user`."""
 
+    async def get(self, entry_id: str) -> AuditEntry | None: ...
+
     def entries(self, since: float = 0, until: float | None = None) -> AsyncIterator[AuditEntry]:
         """For the operator, oldest first. `until` is left out."""

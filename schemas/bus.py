@@ -40,6 +40,18 @@ class Refusal(Value, frozen=True, kw_only=True):
     """Of the last dead letter with this subject and reason."""
 
 
+class Stream(Value, frozen=True, kw_only=True):
+    """Where published events wait for their consumer."""
+
+    subject: str
+    waiting: int
+    size: int
+    """Of those, in bytes."""
+    total: int
+    """How many it has ever taken."""
+    replicas: int
+
+
 class AdapterHealth(Value, frozen=True, kw_only=True):
     status: AdapterStatus
     time: float
@@ -90,3 +102,6 @@ class Bus(Protocol):
         self, subject: str, kind: type[E], handler: Callable[[str, E], Awaitable[Event]]
     ) -> AbstractAsyncContextManager[None]:
         """Answer requests, side by side. If `handler` raises, the caller gets `BusTimeout`."""
+
+    async def streams(self) -> Sequence[Stream]:
+        """None if the bus is embedded. Raises `BusUnavailable` if its server or JetStream does not answer."""

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Literal, Protocol
 
 from hubbub.schemas.adapter import Capabilities, Receipt
-from hubbub.schemas.batch import Batch
+from hubbub.schemas.batch import Batch, Key
 from hubbub.schemas.chat import Chat, Message
 from hubbub.schemas.events import Event, Value
 from hubbub.schemas.scopes import Audience, Provenance
@@ -139,8 +139,11 @@ class Inbox(Protocol):
     async def owner_spoke(self, chat: Chat, user: str) -> bool:
         """Whether a user has ever spoken in a chat or its threads while listed as an agent's owner."""
 
-    async def chats(self, name: str = "") -> Sequence[Chat]:
-        """Every chat in which something was said, for the operator; or the one `adapter:id` and its threads."""
+    async def chats(self, name: str = "", *, after: Key | None = None, limit: int | None = None) -> Sequence[Chat]:
+        """Every chat in which something was said, for the operator; or the one `adapter:id` and its threads.
+
+        They come in the order of their keys. Pass the last key as `after` for the next page.
+        """
 
 
 class Cut(Value, frozen=True, kw_only=True):

@@ -93,6 +93,8 @@ class TurnChanged(Event, frozen=True, kw_only=True):
     waiting_for: Literal["", "time", "person"] = ""
     outcome: Outcome | None = None
     """Set when a turn ends. A bundle that got no turn ends without one."""
+    seconds: float = 0.0
+    """With an outcome: how long after its last message came."""
 
 
 class PhaseChanged(Event, frozen=True, kw_only=True):

@@ -16,7 +16,7 @@ from hubbub.contrib.testing.chat import FakeChat, Sent
 from hubbub.contrib.testing.clock import MockTime
 from hubbub.contrib.testing.scripted import ScriptedModel
 from hubbub.kernel import App, Manifest, hookimpl
-from hubbub.schemas import Inbound, Mention, Model, Segment, Sender, Text
+from hubbub.schemas import ConfigChanged, Inbound, Mention, Model, Segment, Sender, Text
 
 _AGENT = '\n[agents.bot]\nextends = "standard"\nowners = ["chat:owner"]\nplugins = {}\n'
 
@@ -76,6 +76,20 @@ class Bot:
         await self.stop()
         await self.advance(downtime)
         await self.start()
+
+    async def edit(self, old: str, new: str) -> ConfigChanged:
+        """Replace a piece of the config, and apply that with no restart."""
+        if old not in (text := self.path.read_text("utf-8")):
+            raise AssertionError(f"the config has no {old!r}")
+        self.path.write_text(text.replace(old, new, 1), "utf-8")
+        changes: list[ConfigChanged] = []
+
+        async def reload() -> None:
+            changes.append(await self.app.reload())
+
+        self._nursery.start_soon(reload)
+        await self.clock.advance(3600, until=lambda: changes)
+        return changes[0]
 
     async def advance(self, seconds: float) -> None:
         """Let time pass, with all that falls due in it."""

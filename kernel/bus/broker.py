@@ -7,7 +7,7 @@ import secrets
 import signal
 import socket
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ import trio
 
 from hubbub.kernel.bus.settings import BusSettings
 from hubbub.kernel.delays import backoff
-from hubbub.schemas import HubbubError
+from hubbub.schemas import BusUnavailable, Finding, HubbubError
 
 HOST = "127.0.0.1"
 MAX_PAYLOAD = 8 * 2**20  # JSON may spell one byte of a 1 MiB text with six
@@ -31,6 +31,20 @@ class Broker:
     ACCOUNT: ClassVar[str] = "HUBBUB"
     settings: BusSettings
     home: Path
+    folder: Path = Path()
+    """Where the settings' paths start."""
+
+    async def probe(self) -> Sequence[Finding]:
+        from hubbub.kernel.bus.connect import open_bus
+        from hubbub.kernel.bus.server import program
+
+        if self.settings.serve:
+            return [Finding(ok=True, text=f"{program()} is there to serve it")]
+        async with open_bus(self.settings.model_copy(update={"wait_seconds": 3}), self.folder, self.home) as bus:
+            try:
+                return [Finding(ok=True, text=f"NATS answers, with {len(await bus.streams())} streams of ours")]
+            except BusUnavailable as error:
+                return [Finding(ok=False, text=f"JetStream does not answer: {error}. Start nats-server with -js")]
 
     @asynccontextmanager
     async def accounts(self) -> AsyncIterator[dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import trio
 
-from hubbub.schemas import BusTimeout, BusUnavailable, Event, dead_letter, decode, encode
+from hubbub.schemas import BusTimeout, BusUnavailable, Event, Stream, dead_letter, decode, encode
 
 E = TypeVar("E", bound=Event)
 SUBSCRIBER_BACKLOG = 1024
@@ -46,6 +46,9 @@ class EmbeddedBus:
         self._subscribers: list[_Route] = []
         self._consumers: list[_Route] = []
         self._responders: list[_Route] = []
+
+    async def streams(self) -> Sequence[Stream]:
+        return ()
 
     def emit(self, subject: str, event: Event) -> None:
         for route in self._subscribers:

@@ -14,7 +14,7 @@ from nats.errors import ConnectionClosedError
 from nats.js import api
 from nats.js.errors import APIError, NotFoundError
 
-from hubbub.schemas import BusRejected, BusUnavailable, encode
+from hubbub.schemas import BusRejected, BusUnavailable, Stream, encode
 
 ACK_SECONDS = 1.5  # after this, what a dead consumer held is offered again
 ANSWER_SECONDS = 3
@@ -56,6 +56,21 @@ async def store(client: Client, subject: str, events: Sequence[tuple[str, bytes]
                 case {"stream": _, "seq": _}:
                     continue
         raise BusUnavailable(f"what answered on {subject} is not JetStream")
+
+
+async def streams(client: Client, prefix: str) -> list[Stream]:
+    return [
+        Stream(
+            subject=subject.removeprefix(prefix),
+            waiting=info.state.messages,
+            size=info.state.bytes,
+            total=info.state.last_seq,
+            replicas=info.config.num_replicas or 1,
+        )
+        for info in await client.jsm(timeout=ANSWER_SECONDS).streams_info()
+        for subject in info.config.subjects or ()
+        if subject.startswith(prefix)
+    ]
 
 
 class WorkQueue:

@@ -16,9 +16,9 @@ from nats.aio.subscription import Subscription
 
 from hubbub.kernel.bus.connection import Connection
 from hubbub.kernel.bus.embedded import SUBSCRIBER_BACKLOG
-from hubbub.kernel.bus.jetstream import WorkQueue, store
+from hubbub.kernel.bus.jetstream import WorkQueue, store, streams
 from hubbub.kernel.delays import backoff
-from hubbub.schemas import BusRejected, BusTimeout, BusUnavailable, Event, dead_letter, decode, encode
+from hubbub.schemas import BusRejected, BusTimeout, BusUnavailable, Event, Stream, dead_letter, decode, encode
 
 E = TypeVar("E", bound=Event)
 EMIT_BACKLOG = 4096
@@ -65,6 +65,9 @@ class NatsBus:
 
     async def publish(self, subject: str, events: Sequence[Event]) -> None:
         await self._call(store, self._prefix + subject, [(event.id, _write(event)) for event in events])
+
+    async def streams(self) -> Sequence[Stream]:
+        return await self._call(streams, self._prefix)
 
     def consume(
         self, subject: str, kind: type[E], handler: Callable[[Sequence[tuple[str, E]]], Awaitable[None]]

@@ -29,18 +29,23 @@ _APART: dict[str, Any] = {
 log = logging.getLogger("hubbub.bus")
 
 
+def program() -> str:
+    if not (path := shutil.which("nats-server")):
+        raise HubbubError("bus.serve: there is no `nats-server` on PATH. Install it, or leave [bus] out.")
+    return path
+
+
 @asynccontextmanager
 async def serve(settings: BusSettings, home: Path) -> AsyncIterator[BusSettings]:
     """Gives the settings by which to join it."""
-    if not (program := shutil.which("nats-server")):
-        raise HubbubError("bus.serve: there is no `nats-server` on PATH. Install it, or leave [bus] out.")
+    path = program()
     with ExitStack() as stack:
         try:
             await trio.Path(home).mkdir(0o700, parents=True, exist_ok=True)
             stack.enter_context(filelock.FileLock(home / "lock", timeout=0))
             broker = Broker(settings, home)
             with broker._editing() as config:
-                server = _Server(program, home, config)
+                server = _Server(path, home, config)
             await server.stop_orphan(settings.wait_seconds)
             with broker._editing() as server.config:
                 server.config["port"] = settings.port or server.config["port"]

@@ -93,7 +93,7 @@ def test_sandbox_rules_append(load):
     extends = "standard"
     settings.sandbox.rules = [{ tool = "second", permission = "deny" }]
     """
-    [sandbox] = [member for member in load(toml)._graph.composition.members["a"] if member.name == "sandbox"]
+    [sandbox] = [member for member in load(toml)._assembly.graph.composition.members["a"] if member.name == "sandbox"]
     assert [rule.tool for rule in sandbox.config.rules] == ["first", "second"]
 
 
