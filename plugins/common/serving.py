@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Annotated, Any
 
@@ -10,7 +10,7 @@ import pydantic
 import trio
 
 from hubbub.kernel import Instance
-from hubbub.schemas import HubbubError
+from hubbub.schemas import Finding, HubbubError
 
 MAX_CONNECTIONS = 512
 IDLE_SECONDS = 15  # also for a request's headers. Above the 5 s for which clients keep a connection for reuse
@@ -57,6 +57,11 @@ async def bound(listen: str, name: str) -> AsyncIterator[list[trio.SocketListene
         ) from error
     async with AsyncExitStack() as stack:
         yield [await stack.enter_async_context(socket) for socket in sockets]
+
+
+async def port_is_free(listen: str, instance: Instance) -> Sequence[Finding]:
+    async with bound(listen, instance.name):
+        return [Finding(ok=True, text="{}:{} is free to listen on".format(*host_and_port(listen)))]
 
 
 @asynccontextmanager

@@ -12,7 +12,7 @@ import trio
 
 from hubbub.contrib.testing import FakeChat, ScriptedModel, call, plugin
 from hubbub.kernel import App, Manifest
-from hubbub.plugins.tools.mcp.plugin import Servers
+from hubbub.plugins.tools.mcp.servers import Servers
 from hubbub.schemas import Inbound, Model, Sender, Text, new_id
 
 TOY = Path(__file__).with_name("toy_mcp_server.py")

@@ -1,12 +1,14 @@
 """Discord, as a bot."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 import trio
 
 from hubbub.kernel import Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
+from hubbub.plugins.adapters.common.calls import CallFailed
 from hubbub.plugins.adapters.common.reconnect import keep_connected
 from hubbub.plugins.adapters.common.web import platform_client
 from hubbub.plugins.adapters.discord.api import Api
@@ -14,9 +16,10 @@ from hubbub.plugins.adapters.discord.config import Config
 from hubbub.plugins.adapters.discord.files import Files
 from hubbub.plugins.adapters.discord.gateway import Gateway
 from hubbub.plugins.adapters.discord.inbound import Receiver
+from hubbub.plugins.adapters.discord.objects import GatewayInfo
 from hubbub.plugins.adapters.discord.outbound import Messenger
 from hubbub.plugins.adapters.discord.session import Cursor
-from hubbub.schemas import Bus, Capabilities, Clock, Inbox, Store
+from hubbub.schemas import Bus, Capabilities, Clock, Finding, Inbox, Probe, Store
 
 LAST_SAVE_SECONDS = 1
 
@@ -64,11 +67,24 @@ async def discord(
                 await cursor.save()
 
 
+@dataclass(frozen=True)
+class Check(Probe):
+    config: Config
+
+    async def probe(self) -> Sequence[Finding]:
+        async with platform_client(self.config.timeout_seconds) as client:
+            try:
+                left = (await Api(self.config, client).get(GatewayInfo, "GET /gateway/bot")).session_start_limit
+            except CallFailed as failed:
+                return [Finding(ok=False, text=str(failed))]
+        return [Finding(ok=left.remaining > 0, text=f"the token works, and {left.remaining} sessions are left today")]
+
+
 @hookimpl
 def manifest() -> Manifest:
     return Manifest(scope="process", config=Config, gateway=True)
 
 
 @hookimpl
-def services() -> list[Callable[..., AbstractAsyncContextManager[Discord]]]:
-    return [discord]
+def services() -> list[object]:
+    return [discord, Check]

@@ -1,7 +1,8 @@
 """Agents over HTTP: as OpenAI's chat models, and through a plain message API."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
 
@@ -10,8 +11,8 @@ from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.http.config import Config
 from hubbub.plugins.adapters.http.desk import Desk
 from hubbub.plugins.adapters.http.mailbox import NAMESPACE, Mailbox
-from hubbub.plugins.common.serving import serving
-from hubbub.schemas import Store, Turn, escaped
+from hubbub.plugins.common.serving import port_is_free, serving
+from hubbub.schemas import Finding, Probe, Store, Turn, escaped
 
 
 @asynccontextmanager
@@ -38,6 +39,15 @@ async def client_instructions(turn: Turn, instance: Instance) -> str | None:
     return f"{lead}\n{escaped(call.instructions)}"
 
 
+@dataclass(frozen=True)
+class Check(Probe):
+    config: Config
+    instance: Instance
+
+    async def probe(self) -> Sequence[Finding]:
+        return await port_is_free(self.config.listen, self.instance)
+
+
 @hookimpl
 def manifest() -> Manifest:
     return Manifest(scope="process", config=Config, gateway=True)
@@ -45,7 +55,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [Desk, Mailbox, http]
+    return [Desk, Mailbox, http, Check]
 
 
 @hookimpl

@@ -1,28 +1,30 @@
 """IRC: channels and private messages, with rights for authenticated accounts alone."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 import trio
 
-from hubbub.kernel import Agent, Instance, Manifest, hookimpl
+from hubbub.kernel import Instance, Manifest, Setup, hookimpl
 from hubbub.plugins.adapters.common import Link
+from hubbub.plugins.adapters.common.probing import finding_of
 from hubbub.plugins.adapters.common.reconnect import keep_connected
 from hubbub.plugins.adapters.irc.adapter import Irc
 from hubbub.plugins.adapters.irc.config import Config
 from hubbub.plugins.adapters.irc.inbound import PRIVATE
 from hubbub.plugins.adapters.irc.lines import fold
+from hubbub.plugins.adapters.irc.login import Login, dial
 from hubbub.plugins.adapters.irc.outbound import room_for_text
 from hubbub.plugins.adapters.irc.people import GUEST
-from hubbub.schemas import Bus, Capabilities, Clock, Inbox, InputError
+from hubbub.schemas import Bus, Capabilities, Clock, Finding, Inbox, Probe
 
 
 @asynccontextmanager
 async def irc(
-    config: Config, instance: Instance, agents: Sequence[Agent], bus: Bus, clock: Clock, _inboxes: Sequence[Inbox]
+    config: Config, instance: Instance, bus: Bus, clock: Clock, _inboxes: Sequence[Inbox]
 ) -> AsyncIterator[Irc]:
     """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
-    _check_members(instance, agents)
     capabilities = Capabilities(
         max_length=room_for_text(config.keys),
         length_unit="bytes",
@@ -43,24 +45,39 @@ async def irc(
         nursery.cancel_scope.cancel()
 
 
-def _check_members(instance: Instance, agents: Sequence[Agent]) -> None:
+def _check_members(_: Config, setup: Setup) -> Iterator[tuple[str, str]]:
     """With this, a guest's id can never be an owner's."""
-    for member in sorted({member for agent in agents for members in agent.members.values() for member in members}):
-        adapter, _, name = member.partition(":")
+    instance = setup.instance
+    for member in sorted({member for members in setup.agent.members.values() for member in members}):
+        adapter, _colon, name = member.partition(":")
         if adapter == instance.id and name.startswith(GUEST):
-            raise InputError(
-                f"`{instance.name}:{name}` is someone who is not logged in, and cannot be an owner or have a role. "
-                f"Name their account, as in `{instance.name}:alice`."
-            )
-        if adapter == instance.id and name != fold(name):
+            problem = f"`{instance.name}:{name}` is someone who is not logged in, and cannot be an owner or have a role"
+            yield "", f"{problem}. Name their account, as in `{instance.name}:alice`."
+        elif adapter == instance.id and name != fold(name):
             instance.log.warning("`%s:%s` matches nobody. Write it in lower case", instance.name, name)
+
+
+@dataclass(frozen=True)
+class Check(Probe):
+    config: Config
+
+    async def probe(self) -> Sequence[Finding]:
+        return await finding_of(self._log_in())
+
+    async def _log_in(self) -> str:
+        """It joins no channel."""
+        connection = await dial(self.config)
+        try:
+            return f"logged in to {self.config.server} as {await Login(connection, self.config).run()}"
+        finally:
+            await connection.close("stopped")
 
 
 @hookimpl
 def manifest() -> Manifest:
-    return Manifest(scope="process", config=Config, gateway=True)
+    return Manifest(scope="process", config=Config, gateway=True, verify=_check_members)
 
 
 @hookimpl
-def services() -> list[Callable[..., AbstractAsyncContextManager[Irc]]]:
-    return [irc]
+def services() -> list[object]:
+    return [irc, Check]

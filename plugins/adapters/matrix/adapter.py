@@ -1,5 +1,7 @@
 """The sync loop. Its token moves only once all that came with it is stored."""
 
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NoReturn
 
@@ -34,6 +36,26 @@ NAMESPACE = Namespace("matrix")
 CURSORS = Table("matrix", "cursors", Cursor)  # (instance, account)
 
 
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except httpx2.HTTPError as error:
+        cause = str(error) or type(error).__name__
+        raise Disconnected(f"cannot reach the homeserver: {cause}. Check that it runs at `homeserver`") from None
+    except MatrixError as error:
+        if error.status == 401:
+            detail = f"the homeserver refused the token: {error}. Log in again, and set the new `access_token`"
+            raise Disconnected(detail, UNAUTHORIZED_SECONDS) from None
+        remedy = "" if error.code else ". Check that `homeserver` is the address of its client API"
+        raise Disconnected(f"the homeserver failed: {error}{remedy}", error.retry_after) from None
+
+
+async def whoami(client: Client) -> str:
+    with _explained():
+        return text(await client.get(Json, "account", "whoami"), "user_id")
+
+
 @dataclass
 class Matrix:
     config: Config
@@ -42,7 +64,7 @@ class Matrix:
     link: Link
     store: Store
     clock: Clock
-    owners: frozenset[str]
+    owners: Callable[[], Collection[str]]
     _synced: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
@@ -58,23 +80,15 @@ class Matrix:
 
     async def connect(self) -> NoReturn:
         try:
-            await self._follow()
-        except httpx2.HTTPError as error:
-            cause = str(error) or type(error).__name__
-            raise Disconnected(f"cannot reach the homeserver: {cause}. Check that it runs at `homeserver`") from None
-        except MatrixError as error:
-            if error.status == 401:
-                detail = f"the homeserver refused the token: {error}. Log in again, and set the new `access_token`"
-                raise Disconnected(detail, UNAUTHORIZED_SECONDS) from None
-            remedy = "" if error.code else ". Check that `homeserver` is the address of its client API"
-            raise Disconnected(f"the homeserver failed: {error}{remedy}", error.retry_after) from None
+            with _explained():
+                await self._follow()
         except StoreError as error:
             raise Disconnected(f"messages wait at the homeserver, since the store fails: {error}") from None
         finally:
             self._synced = False
 
     async def _follow(self) -> NoReturn:
-        self.client.user_id = text(await self.client.get(Json, "account", "whoami"), "user_id")
+        self.client.user_id = await whoami(self.client)
         stored = await self.store.get(CURSORS, key := (self.instance.id, self.client.user_id))
         cursor, detail = stored.value if stored else Cursor(), None
         await self._rooms.load_direct()

@@ -1,7 +1,7 @@
 """Entering rooms: invitations, and telling people when a room is encrypted."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -44,7 +44,7 @@ class Doorway:
     config: Config
     client: Client
     rooms: Rooms
-    owners: Collection[str]
+    owners: Callable[[], Collection[str]]
     log: logging.Logger
     _again_at: float = 0.0
 
@@ -87,7 +87,8 @@ class Doorway:
 
     async def _answer(self, room_id: str, invitation: Invitation) -> None:
         inviter, about = invitation.inviter, {"room": room_id, "inviter": invitation.inviter}
-        if self.config.accepts(room_id, inviter, direct=invitation.direct, us=self.client.user_id, owners=self.owners):
+        us = self.client.user_id
+        if self.config.accepts(room_id, inviter, direct=invitation.direct, us=us, owners=self.owners()):
             if invitation.direct:
                 await self.rooms.note_direct(inviter, room_id)
             await self.client.call("POST", "rooms", room_id, "join", body={})

@@ -1,19 +1,21 @@
 """Matrix: rooms, threads and private chats, as an ordinary account on any homeserver."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 import trio
 
 from hubbub.kernel import Agent, Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
+from hubbub.plugins.adapters.common.probing import finding_of
 from hubbub.plugins.adapters.common.reconnect import keep_connected
 from hubbub.plugins.adapters.common.web import platform_client
-from hubbub.plugins.adapters.matrix.adapter import NAMESPACE, Matrix
+from hubbub.plugins.adapters.matrix.adapter import NAMESPACE, Matrix, whoami
 from hubbub.plugins.adapters.matrix.client import Client
 from hubbub.plugins.adapters.matrix.config import Config
 from hubbub.plugins.adapters.matrix.outbound import MAX_TEXT_BYTES
-from hubbub.schemas import Bus, Capabilities, Clock, Inbox, Store
+from hubbub.schemas import Bus, Capabilities, Clock, Finding, Inbox, Probe, Store
 
 
 @asynccontextmanager
@@ -38,9 +40,12 @@ async def matrix(
         private_chat="{id}",
     )
     link, ours = Link(bus, clock, instance, capabilities), f"{instance.id}:"
-    owners = {user.removeprefix(ours) for agent in agents for user in agent.members["owner"] if user.startswith(ours)}
+
+    def owners() -> set[str]:
+        return {user.removeprefix(ours) for agent in agents for user in agent.members["owner"] if user.startswith(ours)}
+
     async with platform_client(config.timeout_seconds) as http:
-        adapter = Matrix(config, instance, client := Client(http, config), link, store, clock, frozenset(owners))
+        adapter = Matrix(config, instance, client := Client(http, config), link, store, clock, owners)
         if not instance.serving:  # the sync token belongs to the running bot
             yield adapter
             return
@@ -51,11 +56,20 @@ async def matrix(
             nursery.cancel_scope.cancel()
 
 
+@dataclass(frozen=True)
+class Check(Probe):
+    config: Config
+
+    async def probe(self) -> Sequence[Finding]:
+        async with platform_client(self.config.timeout_seconds) as http:
+            return await finding_of(whoami(Client(http, self.config)))
+
+
 @hookimpl
 def manifest() -> Manifest:
     return Manifest(scope="process", config=Config, gateway=True)
 
 
 @hookimpl
-def services() -> list[Callable[..., AbstractAsyncContextManager[Matrix]]]:
-    return [matrix]
+def services() -> list[object]:
+    return [matrix, Check]

@@ -16,6 +16,7 @@ from hubbub.plugins.adapters.onebot.outbound import read_answer, write_call
 from hubbub.schemas import HubbubError, Inbound, Media, Receipt, SendRequest
 
 CLOSE_SECONDS = 1
+REFUSALS = 1401, 1403
 WRONG_TOKEN = "the OneBot server refused our token. Set `access_token` to the one in its settings"
 
 
@@ -115,7 +116,7 @@ class OneBot:
             late = not connection.settle(echo, frame) and echo.partition(":")[2]
             if late and (receipt := read_answer(frame)).status == "sent":
                 self._link.remember(late, receipt)
-        elif frame.retcode in (1401, 1403) and not connection.account:
+        elif frame.retcode in REFUSALS and not connection.account:
             connection.drop(WRONG_TOKEN)  # NapCat's server completes the handshake first
         else:
             raise ValueError("it has neither a post_type nor an echo")

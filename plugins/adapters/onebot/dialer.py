@@ -1,15 +1,18 @@
 """Forward WebSocket: we connect to the OneBot server, and again whenever the connection ends."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
 
 import trio
 from trio_websocket import ConnectionRejected, wrap_client_stream
 
 from hubbub.kernel import backoff
-from hubbub.plugins.adapters.onebot.adapter import WRONG_TOKEN, OneBot
+from hubbub.plugins.adapters.onebot.adapter import REFUSALS, WRONG_TOKEN, OneBot
 from hubbub.plugins.adapters.onebot.config import Config
 from hubbub.plugins.adapters.onebot.connection import Connection, socket_options
+from hubbub.plugins.adapters.onebot.frames import number, read_frame, table
+from hubbub.schemas import Finding
 
 STEADY_SECONDS = 10  # a connection that lasted this long starts the back-off afresh
 LONGEST_PAUSE_SECONDS = 5  # what is said in a pause is never delivered
@@ -20,7 +23,7 @@ async def dial(url: str, adapter: OneBot, config: Config, log: logging.Logger) -
     while True:
         began = trio.current_time()
         try:
-            ending = await _connect(url, adapter, config)
+            ending = await _connect(url, adapter.serve, config)
         except Exception as error:  # sockets, TLS and the WebSocket library each raise their own kinds
             ending = _explain(error)
         if ending == "stopped":
@@ -32,7 +35,30 @@ async def dial(url: str, adapter: OneBot, config: Config, log: logging.Logger) -
         await trio.sleep(backoff(failures, first=0.2, most=LONGEST_PAUSE_SECONDS))
 
 
-async def _connect(url: str, adapter: OneBot, config: Config) -> str:
+async def knock(url: str, config: Config) -> Finding:
+    """Some servers complete the handshake under a wrong token, so it asks for the account too."""
+    accounts: list[str] = []
+
+    async def take(connection: Connection, raw: str | bytes) -> None:
+        if (frame := read_frame(raw)).retcode in REFUSALS:
+            connection.drop(WRONG_TOKEN)
+        elif frame.post_type is None:
+            accounts.append(number(table(frame.data).get("user_id")))
+            connection.drop("it is not logged in to QQ")
+
+    async def ask(connection: Connection) -> str:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(connection.call, "get_login_info", {}, "doctor")
+            return await connection.run(take)
+
+    try:
+        ending = await _connect(url, ask, config)
+    except Exception as error:
+        ending = _explain(error)
+    return Finding(ok=any(accounts), text=f"account {accounts[0]}" if any(accounts) else ending)
+
+
+async def _connect(url: str, serve: Callable[[Connection], Awaitable[str]], config: Config) -> str:
     parts = urlsplit(url)
     resource = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
     token = config.access_token.get_secret_value()
@@ -51,7 +77,7 @@ async def _connect(url: str, adapter: OneBot, config: Config) -> str:
                 socket = await wrap_client_stream(
                     nursery, stream, host, resource, extra_headers=headers, **socket_options(config)
                 )
-            ending = await adapter.serve(Connection(socket, config))
+            ending = await serve(Connection(socket, config))
             nursery.cancel_scope.cancel()
         return ending
     finally:

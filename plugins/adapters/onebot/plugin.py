@@ -1,22 +1,24 @@
 """QQ through OneBot 11, over a reverse or a forward WebSocket."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 from zlib import crc32
 
 import trio
+from msgspec.structs import replace
 
 from hubbub.kernel import Instance, Manifest, hookimpl, prompt_section
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.onebot.adapter import OneBot
 from hubbub.plugins.adapters.onebot.config import Config
 from hubbub.plugins.adapters.onebot.content import Content
-from hubbub.plugins.adapters.onebot.dialer import dial
+from hubbub.plugins.adapters.onebot.dialer import dial, knock
 from hubbub.plugins.adapters.onebot.forwards import show_forwards
 from hubbub.plugins.adapters.onebot.listener import Listener
 from hubbub.plugins.adapters.onebot.relay import Relayed, answering
-from hubbub.plugins.common.serving import bound
-from hubbub.schemas import Bus, Capabilities, Clock, Inbox
+from hubbub.plugins.common.serving import bound, port_is_free
+from hubbub.schemas import Bus, Capabilities, Clock, Finding, Inbox, Probe
 
 # QQ publishes no limit. This one is below those that its bot libraries report: see docs/onebot.md.
 CAPABILITIES = Capabilities(
@@ -56,14 +58,28 @@ async def onebot(
         nursery.cancel_scope.cancel()
 
 
+@dataclass(frozen=True)
+class Check(Probe):
+    config: Config
+    instance: Instance
+
+    async def probe(self) -> Sequence[Finding]:
+        if self.config.url:
+            return [await knock(self.config.url, self.config)]
+        [free] = await port_is_free(str(self.config.listen), self.instance)
+        return [
+            replace(free, text=f"{free.text}. Point the OneBot client's reverse WebSocket at it, with the same token")
+        ]
+
+
 @hookimpl
 def manifest() -> Manifest:
     return Manifest(scope="process", config=Config, gateway=True)
 
 
 @hookimpl
-def services() -> list[Callable[..., AbstractAsyncContextManager[OneBot]]]:
-    return [onebot]
+def services() -> list[object]:
+    return [onebot, Check]
 
 
 @hookimpl

@@ -1,13 +1,15 @@
 """The `remote` plugin. Listing an instance lets its messages in, and watches its heartbeat."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import trio
 from msgspec.structs import replace
 from pydantic import Field
 
 from hubbub.kernel import Instance, Manifest, Settings, hookimpl
-from hubbub.schemas import AdapterStatus, Bus
+from hubbub.schemas import AdapterStatus, Bus, Finding, Probe
 
 VERDICT = "hubbub:silence"  # the `causation_id` of a status that we give in an adapter's place
 
@@ -45,6 +47,19 @@ async def watch(config: Config, instance: Instance, bus: Bus) -> None:
             last = status
 
 
+@dataclass(frozen=True)
+class Check(Probe):
+    """It is asked only if no running bot has heard from the adapter just now."""
+
+    instance: Instance
+
+    async def probe(self) -> Sequence[Finding]:
+        advice = (
+            f"Start `hubbub run` and the adapter. `hubbub adapter credentials {self.instance.name}` says how it joins"
+        )
+        return [Finding(ok=False, text=f"no heartbeat has come lately. {advice}")]
+
+
 @hookimpl
 def manifest() -> Manifest:
     return Manifest(scope="process", config=Config, gateway=True)
@@ -53,3 +68,8 @@ def manifest() -> Manifest:
 @hookimpl
 def tasks() -> list[object]:
     return [watch]
+
+
+@hookimpl
+def services() -> list[object]:
+    return [Check]

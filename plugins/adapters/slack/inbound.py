@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -34,7 +35,7 @@ class Receiver:
     log: logging.Logger
     directory: Directory
     link: Link
-    command_prefix: str
+    command_prefix: Callable[[], str]
 
     async def take(self, envelope: Envelope, account: Account) -> None:
         """Raises `ValueError` for a malformed one."""
@@ -93,10 +94,10 @@ class Receiver:
         """`/hubbub stop` stands for the agent's own `/stop`, which Slack would keep for itself."""
         if not (blank := await self._blank(command.channel_id, command.user_id, "", account)):
             return None
-        words = command.text.strip().removeprefix("/").removeprefix(self.command_prefix) or "help"
+        words = command.text.strip().removeprefix("/").removeprefix(self.command_prefix()) or "help"
         match [*read_text(words)]:
             case [Text(first), *rest]:
-                segments = (Text(self.command_prefix + first), *rest)
+                segments = (Text(self.command_prefix() + first), *rest)
             case rest:
                 segments = (*rest,)
         return replace(blank, message_id=f"command:{command.trigger_id}", segments=segments, standalone=True)

@@ -1,22 +1,25 @@
 """Slack, as an app in Socket Mode."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 import trio
 
 from hubbub.kernel import Agent, Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
+from hubbub.plugins.adapters.common.calls import CallFailed
 from hubbub.plugins.adapters.common.reconnect import keep_connected
 from hubbub.plugins.adapters.common.web import platform_client
-from hubbub.plugins.adapters.slack.api import Api
+from hubbub.plugins.adapters.slack.api import OPEN, Api
 from hubbub.plugins.adapters.slack.config import Config
 from hubbub.plugins.adapters.slack.directory import Directory
 from hubbub.plugins.adapters.slack.files import Files
 from hubbub.plugins.adapters.slack.inbound import Receiver
+from hubbub.plugins.adapters.slack.objects import Account
 from hubbub.plugins.adapters.slack.outbound import Messenger
 from hubbub.plugins.adapters.slack.socket_mode import SocketMode
-from hubbub.schemas import Bus, Capabilities, Clock, Inbox
+from hubbub.schemas import Bus, Capabilities, Clock, Finding, Inbox, Probe
 
 
 def capabilities(config: Config) -> Capabilities:
@@ -45,7 +48,10 @@ async def slack(
         yield Slack()
         return
     link, log = Link(bus, clock, instance, capabilities(config)), instance.log
-    prefix = next((agent.command_prefix for agent in agents if instance.id in agent.plugins), "/")
+
+    def prefix() -> str:
+        return next((agent.command_prefix for agent in agents if instance.id in agent.plugins), "/")
+
     async with platform_client(config.timeout_seconds) as client:
         api = Api(config, client)
         files, receiver = (
@@ -59,11 +65,25 @@ async def slack(
             nursery.cancel_scope.cancel()
 
 
+@dataclass(frozen=True)
+class Check(Probe):
+    config: Config
+
+    async def probe(self) -> Sequence[Finding]:
+        async with platform_client(self.config.timeout_seconds) as client:
+            try:
+                account = await (api := Api(self.config, client)).get(Account, "auth.test")
+                await api.get(str, OPEN, "url")  # no event goes to an address that nobody opens
+            except CallFailed as failed:
+                return [Finding(ok=False, text=str(failed))]
+        return [Finding(ok=True, text=f"{account.user} in {account.team}")]
+
+
 @hookimpl
 def manifest() -> Manifest:
     return Manifest(scope="process", config=Config, gateway=True)
 
 
 @hookimpl
-def services() -> list[Callable[..., AbstractAsyncContextManager[Slack]]]:
-    return [slack]
+def services() -> list[object]:
+    return [slack, Check]

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common.reconnect import Disconnected, keep_connected
-from hubbub.plugins.adapters.telegram.api import CallFailed
+from hubbub.plugins.adapters.common.web import platform_client
+from hubbub.plugins.adapters.telegram.api import Api, CallFailed
+from hubbub.plugins.adapters.telegram.config import Config
 from hubbub.plugins.adapters.telegram.wire import User
-from hubbub.schemas import StoreError
+from hubbub.schemas import Finding, StoreError
 
 PRIVACY_MODE = (
     "privacy mode is on, so in a group that it does not administer it hears only commands and replies to itself. "
@@ -25,8 +27,7 @@ class Health:
     def connected(self, me: User) -> None:
         if not self._well:
             self._well = True
-            detail = f"@{me.username}" if me.can_read_all_group_messages else f"@{me.username}; {PRIVACY_MODE}"
-            self.link.report(connected=True, detail=detail)
+            self.link.report(connected=True, detail=(detail := _standing(me)))
             self.log.info("connected as %s", detail)
 
     async def persist(self, receive: Callable[[], Awaitable[None]]) -> None:
@@ -40,6 +41,19 @@ class Health:
                 raise Disconnected(f"updates wait at Telegram, since the store fails: {error}") from None
 
         await keep_connected(attempt, self.link, self.log)
+
+
+async def introduce(config: Config) -> Finding:
+    """It takes no update, so a running bot is not disturbed."""
+    async with platform_client(config.timeout_seconds) as client:
+        try:
+            return Finding(ok=True, text=_standing(await Api(config, client).call("getMe", User, {})))
+        except CallFailed as error:
+            return Finding(ok=False, text=_advice(error))
+
+
+def _standing(me: User) -> str:
+    return f"@{me.username}" if me.can_read_all_group_messages else f"@{me.username}; {PRIVACY_MODE}"
 
 
 def _advice(error: CallFailed) -> str:

@@ -1,12 +1,12 @@
 """Telegram through the Bot API, by long polling or a webhook."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from hubbub.kernel import Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.telegram.config import Config
-from hubbub.schemas import Bus, Clock, Inbox, Store
+from hubbub.schemas import Bus, Clock, Finding, Inbox, Probe, Store
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,21 @@ async def telegram(
         yield Telegram()
 
 
+@dataclass(frozen=True)
+class Check(Probe):
+    config: Config
+
+    async def probe(self) -> Sequence[Finding]:
+        from hubbub.plugins.adapters.telegram.health import introduce
+
+        return [await introduce(self.config)]
+
+
 @hookimpl
 def manifest() -> Manifest:
     return Manifest(scope="process", config=Config, gateway=True)
 
 
 @hookimpl
-def services() -> list[Callable[..., AbstractAsyncContextManager[Telegram]]]:
-    return [telegram]
+def services() -> list[object]:
+    return [telegram, Check]

@@ -47,8 +47,7 @@ async def keep_trying(work: Callable[[], Awaitable[None]], log: logging.Logger, 
         await trio.sleep(backoff(failures, most=60))
 
 
-async def all_keys(store: Store, queue: Log[Any], prefix: Key) -> AsyncIterator[Key]:
-    after = None
+async def all_keys(store: Store, queue: Log[Any], prefix: Key, after: Key | None = None) -> AsyncIterator[Key]:
     while page := await store.keys(queue, prefix, after=after, limit=1000):
         for key in page:
             yield key

@@ -79,7 +79,6 @@ class StoredInbox:
     def __post_init__(self) -> None:
         self._watchers: dict[str, Callable[[Lane], None]] = {}
         self._process = new_id()
-        self._owners = {user for agent in self.agents for user in agent.members["owner"]}
 
     async def accept(self, events: Sequence[tuple[str, Inbound]]) -> None:
         """Commit 1. A duplicate fails its batch's condition, and an echo of our own output gets no batch."""
@@ -104,7 +103,7 @@ class StoredInbox:
         batch = Batch()
         batch.expect(SEEN, key := (*_identity(message.chat, message.id), message.sender.id), ABSENT)
         batch.put(SEEN, key, True, expires=self._forget_at())
-        if message.kind == "message" and message.user in self._owners:
+        if message.kind == "message" and any(message.user in agent.members["owner"] for agent in self.agents):
             batch.put(OWNERS, _identity(message.chat, message.user), True, provenance=message.provenance)
         excess = self._excess(message)
         try:
@@ -244,11 +243,14 @@ class StoredInbox:
     async def owner_spoke(self, chat: Chat, user: str) -> bool:
         return bool(await self.store.get(OWNERS, _identity(chat, user), audience=OPERATOR))
 
-    async def chats(self, name: str = "") -> Sequence[Chat]:
+    async def chats(self, name: str = "", *, after: Key | None = None, limit: int | None = None) -> Sequence[Chat]:
+        prefix = name.partition(":")[::2] if name else ()
+        if limit is None:
+            keys = [key async for key in all_keys(self.store, SAID, prefix, after)]
+        else:
+            keys = await self.store.keys(SAID, prefix, after=after, limit=limit)
         return [
-            entry.value.chat
-            async for key in all_keys(self.store, SAID, name.partition(":")[::2] if name else ())
-            for entry in await self.store.read(SAID, key, limit=1, audience=OPERATOR)
+            first.value.chat for key in keys for first in await self.store.read(SAID, key, limit=1, audience=OPERATOR)
         ]
 
     async def author(self, chat: Chat, message_id: str) -> str | None:

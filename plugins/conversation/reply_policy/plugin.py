@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hubbub.kernel import Instance, Manifest, command, hookimpl
 from hubbub.kernel import middleware as wraps
 from hubbub.plugins.conversation.reply_policy.blocks import Blocks
+from hubbub.plugins.conversation.reply_policy.page import ChatsPage
 from hubbub.plugins.conversation.reply_policy.policy import Policy
 from hubbub.plugins.conversation.reply_policy.records import NAMESPACE
 from hubbub.plugins.conversation.reply_policy.settings import Config, Rulebook
@@ -74,7 +75,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [Rulebook, Policy, Blocks, HouseRules, Inquiry, open_policy]
+    return [Rulebook, Policy, Blocks, HouseRules, Inquiry, open_policy, ChatsPage]
 
 
 @hookimpl

@@ -20,9 +20,9 @@ PREVIEW = 100
 @common_options
 def outbox(options: Options, retry: tuple[str, ...], discard: tuple[str, ...]) -> None:
     """List the messages that could not be sent, and retry or discard them."""
-    from hubbub.plugins.conversation.send_queue.dead import all_letters
-    from hubbub.plugins.conversation.send_queue.records import DEAD, NAMESPACE
-    from hubbub.schemas import Batch, InputError, Store
+    from hubbub.plugins.conversation.send_queue.dead import all_letters, settle
+    from hubbub.plugins.conversation.send_queue.records import NAMESPACE
+    from hubbub.schemas import InputError, Store
 
     if retry and discard:
         raise click.UsageError("Give either --retry or --discard.")
@@ -45,14 +45,7 @@ def outbox(options: Options, retry: tuple[str, ...], discard: tuple[str, ...]) -
                 click.echo("There are no dead letters.", err=True)
             for letter in letters:
                 if named & {"all", letter.key[0]}:
-                    batch = Batch()
-                    batch.expect(DEAD, letter.key, letter.version)  # the bot may have just taken it
-                    if retry:  # due at the time of its death, so that several keep their order
-                        batch.put(DEAD, letter.key, letter.value, provenance=letter.provenance, due=letter.value.time)
-                    else:
-                        batch.delete(DEAD, letter.key)
-                    if await store.commit_each([batch]) == [None]:
-                        raise InputError(f"the dead letter {letter.key[0]} has just changed. List them again.")
+                    await settle(store, letter, retry=bool(retry))
                     _show(options, letter, "retrying" if retry else "discarded")
 
     run_until_stopped(work)

@@ -44,7 +44,6 @@ class Courier:
 
     def __post_init__(self) -> None:
         self.reconnected = trio.Event()
-        self._extensions = {extensions.agent.id: extensions for extensions in self.agents}
         self._statuses: dict[str, AdapterStatus] = {}
         self._heard, self._patient_until = trio.Event(), trio.current_time() + STATUS_SECONDS
 
@@ -81,7 +80,8 @@ class Courier:
 
     async def attempt(self, part: Part) -> Receipt:
         try:
-            extensions = self._extensions.get(part.agent)  # it may have left the config since it spoke
+            # It may have left the config since it spoke.
+            extensions = next((found for found in self.agents if found.agent.id == part.agent), None)
             receipt = await (extensions.through(SEND, part, self._request) if extensions else self._request(part))
             if not isinstance(receipt, Receipt):
                 raise TypeError(f"it returned {receipt!r}, and no Receipt")

@@ -10,7 +10,7 @@ from hubbub.kernel import Instance
 from hubbub.plugins.conversation.common import DAY, Shifts
 from hubbub.plugins.conversation.send_queue.records import DEAD, DeadLetter, Queued
 from hubbub.plugins.conversation.send_queue.settings import Config
-from hubbub.schemas import OPERATOR, Batch, Clock, Leases, Part, Receipt, Store, Stored
+from hubbub.schemas import OPERATOR, Batch, Clock, InputError, Leases, Part, Receipt, Store, Stored
 
 POLL_SECONDS = 1
 
@@ -21,6 +21,18 @@ async def all_letters(store: Store) -> list[Stored[DeadLetter]]:
     while page := await store.scan(DEAD, after=found[-1].key if found else None, limit=1000, audience=OPERATOR):
         found += page
     return sorted(found, key=_age)
+
+
+async def settle(store: Store, letter: Stored[DeadLetter], *, retry: bool) -> None:
+    """Ask for it to be sent again, or discard it."""
+    batch = Batch()
+    batch.expect(DEAD, letter.key, letter.version)  # the bot may have just taken it
+    if retry:  # due at the time of its death, so that several keep their order
+        batch.put(DEAD, letter.key, letter.value, provenance=letter.provenance, due=letter.value.time)
+    else:
+        batch.delete(DEAD, letter.key)
+    if await store.commit_each([batch]) == [None]:
+        raise InputError(f"the dead letter {letter.key[0]} has just changed. List them again.")
 
 
 def _age(letter: Stored[DeadLetter]) -> tuple[float, int, int]:

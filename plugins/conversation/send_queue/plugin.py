@@ -7,6 +7,7 @@ from hubbub.kernel import Manifest, hookimpl, task
 from hubbub.plugins.conversation.common import Eraser
 from hubbub.plugins.conversation.send_queue.courier import STATUS_SECONDS, Courier
 from hubbub.plugins.conversation.send_queue.dead import DeadLetters
+from hubbub.plugins.conversation.send_queue.page import UnsentPage
 from hubbub.plugins.conversation.send_queue.queue import SendQueue
 from hubbub.plugins.conversation.send_queue.records import DEAD, NAMESPACE, QUEUE, TOLD
 from hubbub.plugins.conversation.send_queue.repeats import Repeats
@@ -20,9 +21,10 @@ async def open_outbox(
     queue: SendQueue, courier: Courier, store: Store, bus: Bus, watch: AdapterWatch | None
 ) -> AsyncIterator[Outbox]:
     await store.open(NAMESPACE)
-    if watch and queue.instance.role == "worker":  # the adapters are running, and have said it to the others
+    if watch and queue.instance.serving:  # after a reload, or on a worker, the adapters are running and have spoken
         for adapter, health in (await watch.health()).items():
-            if health.time > queue.clock.now() - 2 * STATUS_SECONDS:
+            running = health.status.connected or queue.instance.role == "worker"
+            if running and health.time > queue.clock.now() - 2 * STATUS_SECONDS:
                 await courier.hear(f"adapter.{adapter}.status", health.status)
     async with bus.subscribe("adapter.*.status", AdapterStatus, courier.hear):
         yield queue
@@ -45,7 +47,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [Courier, Repeats, DeadLetters, Worker, SendQueue, open_outbox, eraser]
+    return [Courier, Repeats, DeadLetters, Worker, SendQueue, open_outbox, eraser, UnsentPage]
 
 
 @hookimpl

@@ -61,7 +61,8 @@ async def end(turn: RunningTurn, outcome: Outcome) -> None:
     await ledger.save("ended", batch, outcome)
     if outcome.status == "FAILED" and needs.instance.serving:  # a command shows it by itself
         needs.instance.log.error("a turn failed", extra={"turn": turn.id, "error": outcome.error})
-    turn.announce("cancelled" if outcome.status == "CANCELLED" else "ended", outcome=outcome)
+    seconds = max(0.0, needs.clock.now() - (turn.messages[-1].received or ledger.record.started))
+    turn.announce("cancelled" if outcome.status == "CANCELLED" else "ended", outcome=outcome, seconds=seconds)
 
 
 async def _think(turn: RunningTurn, on_begin: Callable[[], None]) -> Outcome | None:

@@ -10,6 +10,7 @@ from hubbub.kernel import middleware as wrapping
 from hubbub.plugins.memory.knowledge import showing
 from hubbub.plugins.memory.knowledge.extraction import Extractor
 from hubbub.plugins.memory.knowledge.mirror import Mirror
+from hubbub.plugins.memory.knowledge.page import KnowledgePage
 from hubbub.plugins.memory.knowledge.search import Searcher
 from hubbub.plugins.memory.knowledge.service import KnowledgeBase
 from hubbub.plugins.memory.knowledge.settings import Config
@@ -72,7 +73,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [open_shelf, Mirror, Searcher, KnowledgeBase, Extractor, showing.Shown]
+    return [open_shelf, Mirror, Searcher, KnowledgeBase, Extractor, showing.Shown, KnowledgePage]
 
 
 @hookimpl

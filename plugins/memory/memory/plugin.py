@@ -8,6 +8,7 @@ from hubbub.plugins.memory.memory.history.archive import Archive
 from hubbub.plugins.memory.memory.history.mirror import Mirror, keep_up
 from hubbub.plugins.memory.memory.history.search import History
 from hubbub.plugins.memory.memory.history.tool import history_search
+from hubbub.plugins.memory.memory.page import MemoryPage
 from hubbub.plugins.memory.memory.recall import recall
 from hubbub.plugins.memory.memory.service import Dossiers, open_memory
 from hubbub.plugins.memory.memory.settings import Config
@@ -29,7 +30,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [open_shelves, Finder, open_memory, Dossiers, Memories, Archive, Mirror, History]
+    return [open_shelves, Finder, open_memory, Dossiers, Memories, Archive, Mirror, History, MemoryPage]
 
 
 @hookimpl

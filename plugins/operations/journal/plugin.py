@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from hubbub.kernel import Agent, Isolation, hookimpl
+from hubbub.plugins.operations.journal.page import TracesPage
 from hubbub.plugins.operations.journal.summary import summary
 from hubbub.schemas import (
     Clock,
@@ -55,4 +56,4 @@ class StoredJournal(Journal):
 
 @hookimpl
 def services() -> list[object]:
-    return [StoredJournal]
+    return [StoredJournal, TracesPage]

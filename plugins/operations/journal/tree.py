@@ -16,10 +16,14 @@ def draw(record: TurnRecord, result: TaskResult, steps: Sequence[Step]) -> str:
     totals = f"{duration(result.duration_ms)}  {spent(record.usage)}"
     lines = [f"{record.id}  {when}  {clip(record.messages[0].chat.scope.id)}  {result.status}{reason}  {totals}"]
     lines += [f"  {clip(message.user)}: {clip(message.text)}" for message in record.messages]
-    lines += _branches([step for step in steps if step.path != _DRAFT and step.kind != "audit"], "", "  ")
+    lines += _branches(telling(steps), "", "  ")
     lines += [f"  error: {clip(result.error, None)}"] if result.error else []
     lines += [f"  {record.agent}: {clip(result.final_answer)}"] if result.final_answer else []
     return "\n".join(lines)
+
+
+def telling(steps: Sequence[Step]) -> list[Step]:
+    return [step for step in steps if step.path != _DRAFT and step.kind != "audit"]
 
 
 def _branches(steps: Sequence[Step], prefix: str, indent: str) -> Iterator[str]:
@@ -32,7 +36,7 @@ def _branches(steps: Sequence[Step], prefix: str, indent: str) -> Iterator[str]:
         usage = sum((step.usage for step in group), Usage())
         figures = [_took(own, group) if own else "no result", spent(usage) if usage != Usage() else ""]
         fork, stem = ("└─", "   ") if number == len(groups) else ("├─", "│  ")
-        yield "  ".join(filter(None, [f"{indent}{fork} {clip(name)}", *figures, clip(_gist(own)) if own else ""]))
+        yield "  ".join(filter(None, [f"{indent}{fork} {clip(name)}", *figures, clip(gist(own)) if own else ""]))
         inner = [step for step in group if step.path != prefix + name]
         yield from (f"{indent}{stem}{'│' if inner else ' '} {clip(line)}" for line in (_details(own) if own else ()))
         yield from _branches(inner, f"{prefix}{name}/", indent + stem)
@@ -43,7 +47,7 @@ def _took(own: Step, group: Sequence[Step]) -> str:
     return duration((own.started - min(step.started for step in group)) * 1000 + own.duration_ms)
 
 
-def _gist(step: Step) -> str:
+def gist(step: Step) -> str:
     match describe(step):
         case {"kind": "model", "response": {"message": {"tool_calls": calls}}}:
             return f"calls {', '.join(call['name'] for call in calls)}"

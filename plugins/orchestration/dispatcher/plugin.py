@@ -7,6 +7,7 @@ import trio
 
 from hubbub.kernel import Instance, Manifest, hookimpl, task
 from hubbub.plugins.orchestration.dispatcher.callbacks import Courier
+from hubbub.plugins.orchestration.dispatcher.page import DispatchedPage
 from hubbub.plugins.orchestration.dispatcher.records import NAMESPACE, Records
 from hubbub.plugins.orchestration.dispatcher.runner import Runner
 from hubbub.plugins.orchestration.dispatcher.service import Desk
@@ -65,7 +66,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [Records, Desk, Runner, open_dispatcher]
+    return [Records, Desk, Runner, open_dispatcher, DispatchedPage]
 
 
 @hookimpl

@@ -8,6 +8,7 @@ import trio
 
 from hubbub.kernel import Injected, Instance, Manifest, hookimpl, prompt_section, suggestion, tool
 from hubbub.plugins.orchestration.pipelines.notices import results
+from hubbub.plugins.orchestration.pipelines.page import PipelinesPage
 from hubbub.plugins.orchestration.pipelines.service import NAMESPACE, Runs
 from hubbub.plugins.orchestration.pipelines.settings import Config
 from hubbub.schemas import Dispatcher, InputError, Phrase, Pipelines, Requester, Store, ToolError, Turn, encode, new_id
@@ -96,7 +97,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [Offer, Runs, open_pipelines]
+    return [Offer, Runs, open_pipelines, PipelinesPage]
 
 
 @hookimpl

@@ -91,6 +91,13 @@ class Runs(Erasable):
             raise InputError(f"the sender has {most} pipelines running, the most allowed")
         await self._save(run, ABSENT)
 
+    async def again(self, run_id: str) -> RunReport:
+        """A new run of the same stages and variables, with the same rights. Nobody in a chat is told of it."""
+        old = (await self._existing(run_id)).value
+        run = Run(report=self._begun(new_id(), old.pipeline), pipeline=old.pipeline, requester=old.requester)
+        await self._save(run, ABSENT)
+        return run.report
+
     async def follow(self, run_id: str, on_change: Callable[[RunReport], None] | None = None) -> RunReport:
         shown = None
         while True:

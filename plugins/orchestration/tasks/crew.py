@@ -20,8 +20,12 @@ def attempt_id(task: Task) -> str:
 
 class Crew:
     def __init__(self, agents: Sequence[Agent], instance: Instance) -> None:
-        self._agents, self._instance = {agent.id: agent for agent in agents}, instance
+        self._everyone, self._instance = agents, instance
         self.workers: dict[str, Worker] = {}
+
+    @property
+    def _agents(self) -> dict[str, Agent]:
+        return {agent.id: agent for agent in self._everyone}
 
     def takes_tasks(self, agent: str) -> bool:
         """It may still be starting."""

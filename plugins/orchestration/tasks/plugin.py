@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from hubbub.kernel import Manifest, hookimpl, subscriber, task
 from hubbub.plugins.orchestration.tasks.crew import Crew
+from hubbub.plugins.orchestration.tasks.page import TasksPage
 from hubbub.plugins.orchestration.tasks.records import LOAD, NAMESPACE, TASKS, Records
 from hubbub.plugins.orchestration.tasks.runner import Runner
 from hubbub.plugins.orchestration.tasks.service import StoredTasks
@@ -49,7 +50,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [Records, Crew, Runner, StoredTasks, open_tasks, TaskEraser]
+    return [Records, Crew, Runner, StoredTasks, open_tasks, TaskEraser, TasksPage]
 
 
 @hookimpl

@@ -16,12 +16,14 @@ from hubbub.schemas import (
     MODEL_CALL,
     AttachmentError,
     Attachments,
+    Bus,
     Clock,
     Image,
     Inference,
     Message,
     Model,
     ModelCall,
+    ModelCalled,
     ModelMessage,
     ModelProfile,
     ModelRequest,
@@ -30,6 +32,7 @@ from hubbub.schemas import (
     Router,
     ToolProtocol,
     Turn,
+    Usage,
 )
 
 
@@ -43,6 +46,7 @@ class _Watched:
     messages: Sequence[Message]
     patience: float
     attachments: Attachments | None
+    bus: Bus
 
     @property
     def profile(self) -> ModelProfile:
@@ -50,7 +54,32 @@ class _Watched:
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
         call = ModelCall(turn=self.turn, request=request, messages=self.messages, model=self.profile)
-        return await self.extensions.through(MODEL_CALL, call, partial(self._send, on_text))
+        return await self.extensions.through(MODEL_CALL, call, partial(self._announced, on_text))
+
+    async def _announced(self, on_text: Callable[[str], None] | None, call: ModelCall) -> ModelResponse:
+        began = trio.current_time()
+        try:
+            response = await self._send(on_text, call)
+        except Exception as error:
+            self._announce(call, began, Usage(), type(error).__name__)
+            raise
+        usage = replace(response.usage, cost=self.profile.prices.of(response.usage))
+        self._announce(call, began, usage, "")
+        if self.turn:
+            self.turn.spend(usage)
+        return response
+
+    def _announce(self, call: ModelCall, began: float, usage: Usage, error: str) -> None:
+        event = ModelCalled(
+            correlation_id=self.turn.id if self.turn else "",
+            agent=self.extensions.agent.id,
+            model=self.profile.name,
+            stage=call.request.stage,
+            seconds=trio.current_time() - began,
+            usage=usage,
+            error=error,
+        )
+        self.bus.emit(f"model.{event.agent}.{'failed' if error else 'ok'}", event)
 
     async def _send(self, on_text: Callable[[str], None] | None, call: ModelCall) -> ModelResponse:
         def alive(piece: str) -> None:
@@ -62,10 +91,7 @@ class _Watched:
         if any(message.images for message in request.messages):
             request = replace(request, messages=tuple([await self._illustrated(each) for each in request.messages]))
         with trio.move_on_after(self.patience) as heartbeat:
-            response = await self.model.complete(request, alive)
-            if self.turn:
-                self.turn.spend(replace(response.usage, cost=self.profile.prices.of(response.usage)))
-            return response
+            return await self.model.complete(request, alive)
         remedy = "If it is that slow, raise the brain's `heartbeat_timeout_seconds`."
         raise Stalled(f"`{self.profile.name}` gave no sign of life for {self.patience:g} s. {remedy}")
 
@@ -92,8 +118,9 @@ class RoutedInference(Inference):
         clock: Clock,
         config: Config,
         attachments: Attachments | None,
+        bus: Bus,
     ) -> None:
-        self._patience, self._attachments = config.heartbeat_timeout_seconds, attachments
+        self._patience, self._attachments, self._bus = config.heartbeat_timeout_seconds, attachments, bus
         self._models, self._router, self._extensions = models, router, extensions
         self._protocol = protocol or NativeProtocol(clock)
 
@@ -110,7 +137,7 @@ class RoutedInference(Inference):
     ) -> ModelResponse:
         async def call(model: Model) -> ModelResponse:
             causes = turn.messages if turn else messages
-            watched = _Watched(model, self._extensions, turn, causes, self._patience, self._attachments)
+            watched = _Watched(model, self._extensions, turn, causes, self._patience, self._attachments, self._bus)
             return await self._protocol.complete(watched, request, on_draft)
 
         return await (self._router.route(request.stage, call) if self._router else call(self._models[0]))

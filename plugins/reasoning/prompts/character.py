@@ -3,6 +3,7 @@
 import math
 import re
 import tomllib
+from copy import copy
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -86,6 +87,12 @@ class Cast:
         self.is_set = bool(self.file or tutor)
         self._agent, self._names, self._versions, self._tutor = agent, agent.names, versions, tutor
         self._next_look = -math.inf
+
+    def trying(self, draft: Watched) -> "Cast":
+        """A copy that plays a draft, and renames nobody."""
+        other = copy(self)
+        other.file, other._agent, other._next_look = draft, copy(self._agent), math.inf
+        return other
 
     async def character(self) -> Character:
         return (await self.current())[0]

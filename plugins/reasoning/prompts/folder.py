@@ -1,6 +1,7 @@
 """The templates on disk. They are looked at when a turn needs them, so an idle bot watches nothing."""
 
 import math
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -62,12 +63,24 @@ class Folder:
                 self._stray(path, f"has no effect, as another file is the section `{place.section}` there")
             else:
                 taken.add(place)
-                files[path] = self.files.get(path) or (place, self._watch(path, place, root))
+                files[path] = self.files.get(path) or (place, self.watch(path, place, root))
                 await files[path][1].refresh(self._versions)
         self.files = files
         self.strays = {path: fault for path, fault in self.strays.items() if path in found and path not in files}
 
-    def _watch(self, path: Path, place: Place, root: Path) -> Watched:
+    def stale(self) -> None:
+        """A file has just been written."""
+        self._next_look = -math.inf
+
+    def trying(self, place: Place, draft: Watched) -> "Folder":
+        """A copy that looks at no disk, in which a draft is its section for every chat."""
+        other = copy(self)
+        other._next_look = math.inf
+        other.files = {path: pair for path, pair in self.files.items() if pair[0].section != place.section}
+        other.files[draft.path] = Place(place.section), draft
+        return other
+
+    def watch(self, path: Path, place: Place, root: Path) -> Watched:
         def check(name: str, text: str) -> None:
             compiled = self.templates.compile(name, text)
             if not place.section.startswith("_"):  # a part may use what its includer sets

@@ -35,11 +35,25 @@ def section_of(file_name: str) -> str:
     return next((name.removesuffix(suffix) for suffix in SUFFIXES if name.endswith(suffix)), name)
 
 
+def place_of(name: str) -> Place | None:
+    """That of a path within the folder, if a template there would have an effect."""
+    *folders, file = parts = name.split("/")
+    conditions = dict(zip(map(str.lower, folders[::2]), map(slug, folders[1::2]), strict=False))
+    plain = all(re.fullmatch(r"\w[\w .-]*", part) for part in parts)
+    if not plain or len(folders) != 2 * len(conditions) or conditions.keys() - KINDS or not _is_template(Path(file)):
+        return None
+    return Place(section_of(file), frozenset(conditions.items()))
+
+
+def _is_template(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and path.stem.lower() != "readme"
+
+
 def walk(folder: Path, conditions: Conditions = frozenset()) -> Iterator[tuple[Path, Place | None]]:
     """Each template, and with None each path that can have no effect. A kind nests once, so no link can loop."""
     for path in _entries(folder):
         if not os.path.isdir(path):
-            if path.suffix.lower() in SUFFIXES and path.stem.lower() != "readme":
+            if _is_template(path):
                 yield path, Place(section_of(path.name), conditions)
         elif (kind := path.name.lower()) in KINDS and kind not in dict(conditions):
             for inner in _entries(path):

@@ -9,6 +9,7 @@ from hubbub.kernel import Agent, Instance, Manifest, hookimpl
 from hubbub.plugins.reasoning.prompts.character import Cast
 from hubbub.plugins.reasoning.prompts.composer import Composer
 from hubbub.plugins.reasoning.prompts.folder import Folder
+from hubbub.plugins.reasoning.prompts.page import PromptsPage
 from hubbub.plugins.reasoning.prompts.settings import Config
 from hubbub.plugins.reasoning.prompts.variables import Variables
 from hubbub.plugins.reasoning.prompts.versions import Versions, open_versions
@@ -22,11 +23,14 @@ async def open_cast(
     config: Config, instance: Instance, agent: Agent, versions: Versions, tutor: Tutor | None
 ) -> AsyncIterator[Cast]:
     """The agent has its names before the first message. Only a character that never was good stops it."""
-    cast = Cast(config, instance, agent, versions, tutor)
-    await cast.current()
-    if cast.file and not cast.file.versions:
-        raise InputError(cast.file.fault)
-    yield cast
+    cast, names = Cast(config, instance, agent, versions, tutor), agent.names
+    try:
+        await cast.current()
+        if cast.file and not cast.file.versions:
+            raise InputError(cast.file.fault)
+        yield cast
+    finally:
+        agent.answer_to(names)  # the next config may have another character
 
 
 @asynccontextmanager
@@ -49,7 +53,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [open_versions, Variables, Folder, open_cast, as_persona, Composer]
+    return [open_versions, Variables, Folder, open_cast, as_persona, Composer, PromptsPage]
 
 
 @hookimpl

@@ -70,13 +70,13 @@ class Chosen:
 
 
 async def files_of(composer: Composer) -> list[dict[str, Any]]:
-    files = await _watched(composer)
+    files = await watched(composer)
     rows = [(file.name, file.versions[0].number if file.versions else None, file.fault) for file in files]
     rows += [(path.name, None, fault) for path, fault in composer.folder.strays.items()]
     return [{"name": name, "version": version, "error": fault or None} for name, version, fault in rows]
 
 
-async def _watched(composer: Composer) -> list[Watched]:
+async def watched(composer: Composer) -> list[Watched]:
     await composer.folder.refresh()
     return [*filter(None, [composer.cast.file]), *(file for _, file in composer.folder.files.values())]
 
@@ -142,13 +142,13 @@ class Workbench:
         return next((decode(step.result, Wording) for step in steps if step.path == "prompt" and step.finished), None)
 
     async def diff(self, sides: Sequence[str], message: Message) -> list[Change]:
-        files = {file.name: file for file in await _watched(self.composer)}
+        files = {file.name: file for file in await watched(self.composer)}
         if not sides:
-            return [change for file in files.values() for change in _between(file, file.versions[:2][::-1])]
+            return [change for file in files.values() for change in between(file, file.versions[:2][::-1])]
         if file := files.get(sides[0]) or files.get(sides[0].rpartition("@")[0]):
             named = [_version(file, side) for side in sides]
             pair = file.versions[:2][::-1] if sides == (file.name,) else (*named, *file.versions)[:2]
-            return _between(file, pair)
+            return between(file, pair)
         if slug(sides[0]) in await self.composer.variants():
             first, second = (DEFAULT, *sides)[-2:]
             one, other = await self.render(message, first), await self.render(message, second)
@@ -170,7 +170,7 @@ def _version(file: Watched, written: str) -> Version:
     raise InputError(f"`{written}` is no version of {file.name}. Those that are kept: {kept}.")
 
 
-def _between(file: Watched, pair: Sequence[Version]) -> list[Change]:
+def between(file: Watched, pair: Sequence[Version]) -> list[Change]:
     if len(pair) < 2:
         return []
     return _change(f"{file.name}@{pair[0].number}", pair[0].text, f"{file.name}@{pair[1].number}", pair[1].text)

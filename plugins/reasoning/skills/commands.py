@@ -1,7 +1,5 @@
 """`hubbub skills list`, `search`, `install` and `remove`."""
 
-import os
-import re
 import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
@@ -13,7 +11,6 @@ from hubbub.kernel.cli import Options, common_options, run_until_stopped
 if TYPE_CHECKING:
     from hubbub.plugins.reasoning.skills.shelf import Shelf
     from hubbub.plugins.reasoning.skills.skill import Skill
-    from hubbub.plugins.reasoning.skills.sources import Sources
 
 INTERRUPTED = 130
 WIDTH = 120
@@ -47,11 +44,12 @@ def list_skills(options: Options) -> None:
 def search(options: Options, query: tuple[str, ...], source: str) -> None:
     """Find skills to install, best first. With no QUERY, show all."""
     from hubbub.plugins.reasoning.skills.index import matching
+    from hubbub.plugins.reasoning.skills.operating import sources_for
 
     faults: list[str] = []
 
     async def work(shelf: "Shelf") -> None:
-        sources, only = _sources(shelf, source)
+        sources, only = sources_for(shelf, source)
         offers, faults[:] = await sources.offers(only)
         for offer in (found := matching(offers, " ".join(query))):
             row = {"name": offer.name, "description": offer.description, "source": offer.source}
@@ -71,29 +69,10 @@ def search(options: Options, query: tuple[str, ...], source: str) -> None:
 @common_options
 def install(options: Options, name: str, source: str, sha256: str) -> None:
     """Install or update a skill. NAME may be a path or a URL that holds just one."""
-    from hubbub.plugins.reasoning.skills.package import check_hash
-    from hubbub.schemas import InputError
-
-    is_place, is_folder = not source and _is_place(name), os.path.isdir(name)
+    from hubbub.plugins.reasoning.skills import operating
 
     async def work(shelf: "Shelf") -> None:
-        sources, only = _sources(shelf, name if is_place else source)
-        wanted = name
-        if is_place:
-            offers, faults = await sources.offers(only)
-            if len(offers) != 1:
-                advice = " Choose one: `hubbub skills install NAME --source …`." if offers else ""
-                raise InputError(faults[0] if faults else f"{only} holds {len(offers)} skills.{advice}")
-            wanted = offers[0].name
-        try:
-            package = await sources.fetch(wanted, only)
-        except InputError as error:
-            if is_place or source or not is_folder:
-                raise
-            raise InputError(f"{error} For the folder of that name, write ./{name}") from None
-        if sha256:
-            check_hash(package.digest, sha256, f"`{package.name}`")
-        skill = await shelf.install(package)
+        skill = await operating.install(shelf, name, source, sha256)
         _show(options, shelf, skill, f"Installed {skill.name} from {skill.source}, sha256:{skill.digest}")
 
     _run(options, work)
@@ -125,44 +104,11 @@ def _run(options: Options, work: Callable[["Shelf"], Awaitable[None]]) -> None:
         sys.exit(INTERRUPTED)
 
 
-def _is_place(name: str) -> bool:
-    """A bare word is a skill's name, whatever lies in the current folder."""
-    from hubbub.plugins.reasoning.skills.settings import ARCHIVES
-    from hubbub.plugins.reasoning.skills.skill import ENTRY
-
-    return "/" in name or os.sep in name or name.lower() in (".", "..", ENTRY) or name.lower().endswith(ARCHIVES)
-
-
-def _sources(shelf: "Shelf", given: str) -> tuple["Sources", str]:
-    """And the name of the one to use, if any. Only here, at the operator's terminal, can a place be a source."""
-    from pydantic import ValidationError
-
-    from hubbub.plugins.reasoning.skills.settings import BUILTIN, Source, is_remote
-    from hubbub.plugins.reasoning.skills.skill import ENTRY
-    from hubbub.plugins.reasoning.skills.sources import SHIPPED, Sources
-    from hubbub.schemas import InputError
-
-    named = {**shelf.config.sources, BUILTIN: SHIPPED}
-    if given and given not in named and (os.path.exists(given) or not re.fullmatch(r"[\w-]+", given)):
-        place = given if is_remote(given) else os.path.abspath(given)
-        if os.path.isfile(place) and os.path.basename(place).lower() == ENTRY:
-            place = os.path.dirname(place)
-        given = re.sub(r"(?<=://)[^/]*@|\?.*", "", place) if is_remote(place) else place
-        try:
-            named = {given: Source.model_validate(place)}
-        except ValidationError as error:
-            raise InputError(f"{given}: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
-    return Sources(shelf.config, shelf.instance, named), given
-
-
 def _show(options: Options, shelf: "Shelf", skill: "Skill", text: str = "") -> None:
-    from hubbub.plugins.reasoning.skills.scripts import declared
+    from hubbub.plugins.reasoning.skills.operating import warnings_of
     from hubbub.schemas import well_formed
 
-    warnings = declared(skill)[1]
-    if not skill.error and (first := shelf.usable[skill.name.casefold()]) is not skill:
-        alias = next((each.name for each in shelf.usable.values() if each.path == skill.path), "")
-        warnings.append(f"its name is taken by {first.path}, so it {f'goes by `{alias}`' if alias else 'is left out'}")
+    warnings = warnings_of(shelf, skill)
     row = {
         "name": well_formed(skill.name),
         "description": skill.description,

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from hubbub.kernel import Manifest, hookimpl
 from hubbub.kernel import middleware as wrapping
 from hubbub.plugins.reasoning.skills.offering import Offering
+from hubbub.plugins.reasoning.skills.page import SkillsPage
 from hubbub.plugins.reasoning.skills.settings import Config
 from hubbub.plugins.reasoning.skills.shelf import Shelf
 from hubbub.schemas import TURN, Outcome, Turn
@@ -24,7 +25,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> Sequence[object]:
-    return [Shelf, Offering]
+    return [Shelf, Offering, SkillsPage]
 
 
 @hookimpl

@@ -14,6 +14,7 @@ LONG_PRIOR = 3  # the long average starts as if from this many neutral messages
 FAINT = 0.01
 TROUBLED, DESPERATE = -0.2, -0.6  # the valences between which distress rises
 MOST_THREADS = 16
+CURVE_POINTS, CURVE_SECONDS = 48, 60
 
 
 class Average(Value, frozen=True):
@@ -42,6 +43,8 @@ class Averages(Value, frozen=True, kw_only=True):
     messages: int = 0
     positions: Mapping[str, int] = {}
     """Of the last message counted in each recent thread. One that is unsettled at a restart is admitted again."""
+    curve: tuple[tuple[int, float, float, float], ...] = ()
+    """The time, and the short average's valence, arousal and stress, for the last minutes in which they spoke."""
 
     def at(self, time: float, config: Config) -> "Averages":
         seconds = max(time - self.time, 0)
@@ -58,9 +61,13 @@ class Averages(Value, frozen=True, kw_only=True):
         point, neutral = point_of(emotion), emotion.labels == ("neutral",)
         labels = {label: 1 / rank for rank, label in enumerate(emotion.labels, 1) if label not in VAGUE}
         positions = sorted({**self.positions, thread: position}.items(), key=lambda pair: pair[1])
+        short = self.short.towards(point, labels, SHORT_SHARE_IF_NEUTRAL if neutral else SHORT_SHARE)
+        felt, minute = short.emotion(), int(self.time // CURVE_SECONDS * CURVE_SECONDS)
+        earlier = [each for each in self.curve if each[0] != minute]
         return replace(
             self,
-            short=self.short.towards(point, labels, SHORT_SHARE_IF_NEUTRAL if neutral else SHORT_SHARE),
+            short=short,
+            curve=(*earlier, (minute, felt.valence, felt.arousal, felt.stress))[-CURVE_POINTS:],
             long=self.long.towards(point, labels, max(1 / (self.messages + 1 + LONG_PRIOR), LONG_SHARE)),
             messages=self.messages + 1,
             positions=dict(positions[-MOST_THREADS:]),

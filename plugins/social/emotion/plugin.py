@@ -8,6 +8,7 @@ from hubbub.kernel import Agent, Manifest, hookimpl, prompt_section, task
 from hubbub.plugins.social.common import is_talk
 from hubbub.plugins.social.emotion.appraiser import Appraisers
 from hubbub.plugins.social.emotion.moods import Tracker
+from hubbub.plugins.social.emotion.page import EmotionPage
 from hubbub.plugins.social.emotion.records import open_records
 from hubbub.plugins.social.emotion.settings import Config
 from hubbub.plugins.social.emotion.wording import tone
@@ -59,7 +60,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services(config: Config) -> list[object]:
-    return [Appraisers, open_records, Tracker, *[Empathy] * bool(config.empathy)]
+    return [Appraisers, open_records, Tracker, EmotionPage, *[Empathy] * bool(config.empathy)]
 
 
 @hookimpl

@@ -6,6 +6,7 @@ import trio
 
 from hubbub.kernel import Instance, Manifest, hookimpl, prompt_section
 from hubbub.plugins.social.common import territory_of
+from hubbub.plugins.social.profiles.page import PeoplePage
 from hubbub.plugins.social.profiles.records import TALLIES, Dossier, Profiles, open_profiles
 from hubbub.plugins.social.profiles.settings import Config
 from hubbub.plugins.social.profiles.tallying import Tallier
@@ -65,7 +66,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [open_profiles, Dossier, Tallier, Updater]
+    return [open_profiles, Dossier, Tallier, Updater, PeoplePage]
 
 
 @hookimpl

@@ -29,7 +29,7 @@ from hubbub.schemas import (
 HORIZON = 30 * DAY  # older messages are no evidence
 MAX_PLACES = 500
 
-_LABELS = {"summary": "概况", "traits": "特点", "interests": "兴趣", "style": "说话风格"}
+LABELS = {"summary": "概况", "traits": "特点", "interests": "兴趣", "style": "说话风格"}
 _HEADING = Phrase("Your profile in {place}:", "你在{place}的画像：")
 _PRIVATE = Phrase("our private chat", "私聊中")
 
@@ -94,7 +94,7 @@ class Dossier(Erasable, Disclosing):
                 en += [_HEADING.en.format(place=place.en), *(f"  {name}: {text}" for name, text in texts.items())]
                 zh += [
                     _HEADING.zh.format(place=place.zh),
-                    *(f"  {_LABELS[name]}：{text}" for name, text in texts.items()),
+                    *(f"  {LABELS[name]}：{text}" for name, text in texts.items()),
                 ]
         return Phrase("\n".join(en), "\n".join(zh)) if en else None
 

@@ -106,7 +106,7 @@ class Planner:
         """Raises `Refusal`."""
         schedules, found = await self._find(asking, well_formed(written).strip(" []#").lower())
         now, asked = schedules.clock.now(), asking[-1].received
-        if not (changed := await schedules.change(found, lambda schedule: _changed(schedule, how, now, asked))):
+        if not (changed := await schedules.change(found, lambda schedule: changed_by(schedule, how, now, asked))):
             return phrases.DELETED.to(language)
         return phrases.RUNNING.to(language) if how == "run" else phrases.line(changed, language)
 
@@ -128,7 +128,7 @@ def _may_touch(asking: Sequence[Message], schedule: Schedule, agent: Agent) -> b
     return all(message.user in schedule.users or "owner" in agent.roles_of(message) for message in asking)
 
 
-def _changed(schedule: Schedule, how: Change, now: float, asked: float) -> Schedule | None:
+def changed_by(schedule: Schedule, how: Change, now: float, asked: float) -> Schedule | None:
     """What a repeating one missed while it was paused stays missed."""
     timing = schedule.timing
     if how == "delete":

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from hubbub.kernel import Agent, Manifest, command, hookimpl, prompt_section, task
 from hubbub.kernel import middleware as wraps
 from hubbub.plugins.social.scheduler import phrases
+from hubbub.plugins.social.scheduler.page import SchedulesPage
 from hubbub.plugins.social.scheduler.planner import Change, Planner, Refusal
 from hubbub.plugins.social.scheduler.records import OWNED, SCHEDULES, Schedules, open_schedules
 from hubbub.plugins.social.scheduler.runs import carry_out
@@ -89,7 +90,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [open_schedules, Planner, Timer, Dossier]
+    return [open_schedules, Planner, Timer, Dossier, SchedulesPage]
 
 
 @hookimpl

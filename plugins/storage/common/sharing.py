@@ -7,6 +7,7 @@ by the watcher's own clock, is dead, and its partitions are free. If it was only
 import logging
 import os
 import socket
+import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -29,6 +30,8 @@ class Worker(Value, frozen=True, kw_only=True):
     alone: bool = False
     """Its bus is its own, so it cannot share."""
     leaving: bool = False
+    time: float = 0.0
+    """By its own clock, and only to be shown."""
 
 
 WORKERS = Table("store", "workers", Worker)
@@ -117,7 +120,8 @@ class SharedLeases:
 
     async def _round(self) -> None:
         place = f"{socket.gethostname()} as process {os.getpid()}"
-        (batch := Batch()).put(WORKERS, (self._id,), Worker(place=place, alone=self._alone, leaving=self._leaving))
+        worker = Worker(place=place, alone=self._alone, leaving=self._leaving, time=time.time())
+        (batch := Batch()).put(WORKERS, (self._id,), worker)
         await self._store.commit(batch)
         living = await self._living()
         if any(rival.key[0] < self._id for rival in self._rivals(living)):  # it came during a pause, or at once

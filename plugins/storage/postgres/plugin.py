@@ -14,6 +14,7 @@ from hubbub.plugins.storage.common.portable import Portable
 from hubbub.plugins.storage.common.sharing import SharedLeases
 from hubbub.plugins.storage.common.stores import keep_sweeping
 from hubbub.plugins.storage.postgres.settings import Config
+from hubbub.plugins.storage.postgres.workers import Workers
 from hubbub.schemas import Clock, Draining, HubbubError, Index, Leases, Store
 
 if TYPE_CHECKING:
@@ -101,4 +102,4 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [connect, open_store, open_rows, take_leases, _Handover, open_index]
+    return [connect, open_store, open_rows, take_leases, _Handover, open_index, Workers]

@@ -7,6 +7,7 @@ import re
 import subprocess
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -97,10 +98,26 @@ class Workspaces:
         root = settings.root(instance)
         if not root and (settings.hidden or settings.read_only):
             raise InputError("`hidden` and `read_only` are paths in a named workspace. Set `workspace` too.")
-        self.guarded: Sequence[Guarded] = guarded_paths(instance, root, settings.hidden, settings.read_only)
+        self._instance, self._root, self._stamp = instance, root, self._stamp_of(instance)
+        self._guard()
+
+    def _guard(self) -> None:
+        settings, root = self._settings, self._root
+        self.guarded: Sequence[Guarded] = guarded_paths(self._instance, root, settings.hidden, settings.read_only)
         self._named = root and self._named_at(root)
 
+    @staticmethod
+    def _stamp_of(instance: Instance) -> object:
+        with suppress(OSError):
+            return instance.config_file and (found := instance.config_file.stat()) and (found.st_ctime_ns, found.st_ino)
+        return None
+
     def of(self, turn: Turn) -> Workspace:
+        """An edit of the config may name more files to guard. One that cannot be read leaves the old ones guarded."""
+        if (stamp := self._stamp_of(self._instance)) != self._stamp:
+            self._stamp = stamp
+            with suppress(InputError, ValueError):
+                self._guard()
         if self._named:
             return self._named
         chat = turn.chat

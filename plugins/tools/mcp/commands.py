@@ -24,7 +24,7 @@ def mcp() -> None:
 @common_options
 def list_servers(options: Options) -> None:
     """Connect to each of the agent's servers, and show its state and tools."""
-    from hubbub.plugins.tools.mcp.plugin import Servers
+    from hubbub.plugins.tools.mcp.servers import Servers
 
     app, statuses = options.load(), list["Status"]()
 

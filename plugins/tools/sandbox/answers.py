@@ -23,6 +23,8 @@ class Pending(Value, frozen=True):
     """Who asked for which tool, and where. It has no content."""
     approvers: tuple[tuple[str, ...], ...]
     """A list for each rule that asked."""
+    until: float = 0.0
+    answered: bool = False
 
     def admits(self, user: str, roles: frozenset[str]) -> bool:
         return "owner" in roles or all(user in names or not roles.isdisjoint(names) for names in self.approvers)
@@ -59,10 +61,15 @@ class Answers:
             detail = f"tried to {'approve' if approved else 'deny'}"
             self.audit.record(call.batch, replace(entry, outcome="bystander", detail=detail))
             return NOT_YOURS
-        self.audit.record(batch := Batch(), replace(entry, outcome="approved" if approved else "refused"))
-        if not await self.turns.wake(wait_key(code), approved, batch):
+        if not await self.decide(pending, entry, approved):
             return NO_REQUEST
         return (APPROVED if approved else REFUSED) if elsewhere else None
+
+    async def decide(self, pending: Pending, by: AuditEntry, approved: bool) -> bool:
+        """False if its turn waits for it no longer."""
+        self.audit.record(batch := Batch(), replace(by, outcome="approved" if approved else "refused"))
+        batch.put(PENDING, (by.code,), replace(pending, answered=True), expires=pending.until)
+        return await self.turns.wake(wait_key(by.code), approved, batch)
 
 
 @command("approve", zh="批准这个编号的工具调用，仅限一次。", every_agent=True)

@@ -15,13 +15,14 @@ from hubbub.plugins.tools.sandbox.rules import Ruling
 from hubbub.plugins.tools.sandbox.settings import Config
 from hubbub.plugins.tools.sandbox.showing import as_json
 from hubbub.plugins.tools.sandbox.targets import targets_of
-from hubbub.plugins.tools.sandbox.trail import entry_for
+from hubbub.plugins.tools.sandbox.trail import acting_on, entry_for
 from hubbub.schemas import (
     Approver,
     Audit,
     Button,
     Chat,
     Clock,
+    Dashboard,
     Denied,
     Inbox,
     Outbox,
@@ -94,6 +95,7 @@ class Asker:
     audit: Audit
     clock: Clock
     approver: Approver | None
+    dashboards: Sequence[Dashboard]
 
     async def ask(self, request: ToolRequest, ruling: Ruling, hidden: Sequence[str]) -> str:
         """The code under which it was approved. `hidden` are its targets, unless the arguments show them."""
@@ -106,10 +108,10 @@ class Asker:
 
         async def mint() -> Question:
             code = _new_code()
-            entry = replace(entry_for(request, "approval", "asked"), code=code)
-            pending = Pending(replace(entry, arguments=""), tuple(sorted(ruling.approvers)))
-            turn.batch.put(PENDING, (code,), pending, expires=self.clock.now() + seconds)
-            self.audit.record(turn.batch, entry, turn.provenance)
+            entry = replace(entry_for(request, "approval", "asked", acting_on(hidden)), code=code)
+            bare = replace(entry, id=self.audit.record(turn.batch, entry, turn.provenance), arguments="", detail="")
+            pending = Pending(bare, tuple(sorted(ruling.approvers)), self.clock.now() + seconds)
+            turn.batch.put(PENDING, (code,), pending, expires=pending.until)
             await self._ask_absent_owners(turn, pending, lines)
             return Question(code, _digest(request, hidden))
 
@@ -141,7 +143,8 @@ class Asker:
 
     def _check_askable(self, request: ToolRequest, ruling: Ruling, length: int) -> None:
         name, limit = request.tool.spec.name, self.config.max_shown_characters
-        if request.turn.messages[-1].unattended or not (self.agent.members["owner"] or all(ruling.approvers)):
+        anyone = self.agent.members["owner"] or all(ruling.approvers) or self.dashboards
+        if request.turn.messages[-1].unattended or not anyone:
             remedy = (
                 f'Allow it in [plugins.{self.instance.name}]: rules = [{{ tool = "{name}", permission = "allow" }}]'
             )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hubbub.kernel import Agent, Extensions, Instance, Manifest, hookimpl
 from hubbub.plugins.tools.sandbox.answers import NAMESPACE, Answers, approve, deny
 from hubbub.plugins.tools.sandbox.asking import Asker, Refusal
+from hubbub.plugins.tools.sandbox.page import ApprovalsPage
 from hubbub.plugins.tools.sandbox.rules import Rulebook, Standing
 from hubbub.plugins.tools.sandbox.settings import Config, Permission
 from hubbub.plugins.tools.sandbox.targets import targets_of
@@ -69,7 +70,7 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [Rulebook, Trail, Asker, RuleSandbox, open_sandbox, Answers]
+    return [Rulebook, Trail, Asker, RuleSandbox, open_sandbox, Answers, ApprovalsPage]
 
 
 @hookimpl

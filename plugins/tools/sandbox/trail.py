@@ -22,6 +22,10 @@ class _Passage:
 _passage: ContextVar[_Passage] = ContextVar("passage")
 
 
+def acting_on(hidden: Sequence[str]) -> str:
+    return f"acts on {as_json(hidden)}" if hidden else ""
+
+
 def entry_for(request: ToolRequest, kind: str, outcome: str = "", detail: str = "") -> AuditEntry:
     turn, tool = request.turn, request.tool
     user = f"{turn.chat.adapter}:{turn.sender.id}"
@@ -46,7 +50,7 @@ class Trail:
 
     async def begins(self, request: ToolRequest, code: str, hidden: Sequence[str]) -> None:
         """It is stored before the tool runs: by the commit that begins an effect, or with none, by its own."""
-        entry = replace(entry_for(request, "call", detail=f"acts on {as_json(hidden)}" if hidden else ""), code=code)
+        entry = replace(entry_for(request, "call", detail=acting_on(hidden)), code=code)
         recorded = await self._step("audit", request, entry, durable=request.tool.read_only)
         _passage.get(_Passage()).calls.append(recorded)
 

@@ -1,6 +1,7 @@
 """The `web` plugin: `web_fetch`, and with a SearXNG URL `web_search`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
@@ -10,7 +11,7 @@ from pydantic import Field
 from hubbub.kernel import Extensions, Injected, Instance, Manifest, hookimpl, tool
 from hubbub.plugins.common.addresses import canonical
 from hubbub.plugins.tools.web.settings import Config
-from hubbub.schemas import Denied, InputError, Sandbox, ToolError, ToolRequest, Turn, well_formed
+from hubbub.schemas import Denied, Finding, InputError, Probe, Sandbox, ToolError, ToolRequest, Turn, well_formed
 
 if TYPE_CHECKING:
     from hubbub.plugins.tools.web.fetch import Fetcher
@@ -75,6 +76,15 @@ async def web_search(query: str, web: Injected[Web]) -> str:
     return await search(web.fetcher.client, web.config.searxng_url.get_secret_value(), well_formed(query))
 
 
+@dataclass(frozen=True)
+class SearchCheck(Probe):
+    web: Web
+
+    async def probe(self) -> Sequence[Finding]:
+        await web_search("hubbub", self.web)
+        return [Finding(ok=True, text="SearXNG answers")]
+
+
 def _the_url(url: str) -> list[str]:
     return [str(canonical(url))]
 
@@ -87,8 +97,8 @@ def manifest() -> Manifest:
 
 
 @hookimpl
-def services() -> Sequence[object]:
-    return [Web]
+def services(config: Config) -> Sequence[object]:
+    return [Web, *[SearchCheck] * bool(config.searxng_url)]
 
 
 @hookimpl

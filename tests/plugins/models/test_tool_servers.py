@@ -24,7 +24,7 @@ TAGGED = '<tool_call>{"name": "get_weather", "arguments": {"city": "Paris"}}</to
 @asynccontextmanager
 async def started(folder, url, more=""):
     """Yields a function that asks. Each start has the same store."""
-    model = f'[plugins.model]\nuse = "openai"\nbase_url = "{url}"\nretries = 0\ntemperature = 0\n{more}'
+    model = f'[plugins.model]\nuse = "openai"\nbase_url = "{url}"\nretries = 1\ntemperature = 0\n{more}'
     agent = '[agents.a]\nplugins = ["sqlite", "model", "tool_protocol"]'
     (folder / "plugins.toml").write_text(f"{model}\n{agent}")
     app = App(folder / "plugins.toml", env={})

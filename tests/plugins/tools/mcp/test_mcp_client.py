@@ -9,7 +9,7 @@ import pytest
 from mcp_rig import alive, eventually, lines, open_rig, toy
 from running import Home, json_lines, until
 
-from hubbub.plugins.tools.mcp.plugin import Servers
+from hubbub.plugins.tools.mcp.servers import Servers
 
 ALLOW = 'permission = "allow"\n'
 SCRIPTED = '[plugins.model]\nuse = "scripted"\n'

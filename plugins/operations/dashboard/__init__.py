@@ -1,0 +1,1 @@
+"""The dashboard: set up, watch and fix a bot in a browser."""

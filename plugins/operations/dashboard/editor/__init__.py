@@ -1,0 +1,1 @@
+"""Editing `plugins.toml` and `.env`."""
