@@ -7,10 +7,13 @@ INSTALLED := .venv/.installed
 
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: chat test lint install
+.PHONY: chat run test lint install
 
 chat: $(INSTALLED)
 	@$(BIN)/hubbub chat $(ARGS)
+
+run: $(INSTALLED)
+	@$(BIN)/hubbub run --dashboard $(ARGS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(ARGS)

@@ -39,8 +39,11 @@ Name = Annotated[str, pydantic.AfterValidator(_check_name)]
 class HubbubTable(Settings):
     format: int = pydantic.Field(default=_FORMAT, ge=1, le=_FORMAT)
     data_dir: str = ".hubbub"
+    """Where the store and all other data lie. A change needs a restart."""
     timezone: str = "UTC"
+    """An IANA name, such as Asia/Shanghai."""
     plugins: tuple[str, ...] = ()
+    """Those that need no agent, or that all agents have."""
     log_level: Literal["debug", "info", "warning", "error"] | None = None
     log_format: Literal["text", "json"] = "text"
 
@@ -57,12 +60,18 @@ class HubbubTable(Settings):
 
 class AgentTable(Settings):
     id: Name | None = None
+    """Keys its stored data, so that the data survives a renaming."""
     extends: str | None = None
+    """A preset, or another agent."""
     names: tuple[str, ...] = ()
+    """What people call it in a chat. By default, its own name."""
     instructions: str = "You are a helpful assistant."
     command_prefix: str = pydantic.Field(default="/", pattern=r"^\S+$")
+    """What a chat command starts with."""
     language: Literal["auto", "en", "zh"] = "auto"
+    """Of its notices and command answers."""
     owners: tuple[str, ...] = ()
+    """Who may approve tools, as in `onebot:10001`."""
     plugins: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
     settings: dict[str, dict[str, Any]] = pydantic.Field(default_factory=dict)
@@ -78,7 +87,9 @@ class InstanceKeys(Settings):
 class Document(Settings):
     hubbub: HubbubTable = pydantic.Field(default_factory=HubbubTable)
     roles: dict[Name, tuple[str, ...]] = pydantic.Field(default_factory=dict)
+    """For each role, its users, as in `onebot:10002`."""
     bus: BusSettings | None = None
+    """Leave it out for the embedded bus. A change needs a restart."""
     plugins: dict[Name, dict[str, Any]] = pydantic.Field(default_factory=dict)
     agents: dict[Name, AgentTable] = pydantic.Field(default_factory=dict)
 

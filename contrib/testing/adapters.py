@@ -10,7 +10,7 @@ import pytest
 import trio
 
 from hubbub.contrib.testing.adapter_rig import Platform, Rig, eventually
-from hubbub.schemas import Attachments, Button, Chat, File, Media, Mention, Message, Quote, plain_text
+from hubbub.schemas import Attachments, Button, Chat, File, Media, Mention, Message, Probe, Quote, plain_text
 
 __all__ = ["AdapterSuite", "Platform", "Rig", "eventually"]
 
@@ -47,6 +47,15 @@ class AdapterSuite:
         assert last.sender.id not in ("", last.bot_id)
         assert not last.sender.is_bot
         assert last.time is None or abs(last.time - time.time()) < 3600
+
+    async def test_its_health_check_passes_and_posts_nothing(self, rig: Rig, platform: Platform) -> None:
+        async with rig.running():
+            pass
+        [adapter] = [each for each in rig.app.enabled() if each.name == platform.name]
+        if Probe in adapter.provides and adapter.use != "remote":
+            async with rig.app.isolation.open("bot", Probe, instance=platform.name) as [check]:
+                assert [finding.text for finding in await check.probe() if not finding.ok] == []
+        assert not await platform.shown()
 
     async def test_a_mention_of_the_bot_is_told_from_other_talk(self, rig: Rig, platform: Platform) -> None:
         async with rig.running():

@@ -73,7 +73,7 @@ def reach(scope: Scope) -> Phrase:
 def scope_fields(*kinds: str) -> list[ui.Field]:
     """`scope_in` reads them."""
     choices = [(kind, _SCOPES[kind].format(id="…")) for kind in ("agent", *kinds)]
-    hint = Phrase("Unless for every chat. A chat or a user is as in onebot:10001.", "聊天或用户的写法如 onebot:10001。")
+    hint = Phrase("As in onebot:10001. Empty for every chat.", "如 onebot:10001；适用于所有聊天时留空。")
     return [
         ui.Field("scope", Phrase("For", "适用范围"), "agent", "choice", choices),
         ui.Field("whose", Phrase("Id", "编号"), hint=hint),

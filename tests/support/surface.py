@@ -7,18 +7,23 @@ from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import get_args
+from unittest.mock import Mock
 
 import msgspec
 import pydantic
 import reference
 import wire
+from reference import manifest_of
 
 from hubbub.kernel.config import Document, InstanceKeys
 from hubbub.kernel.hooks import Hooks
+from hubbub.plugins.operations.dashboard.site import Site
+from hubbub.plugins.operations.metrics.plugin import Endpoints
 
 ROOT = Path(__file__).parents[2]
 MODULES = (
     *("hubbub.kernel", "hubbub.kernel.cli", "hubbub.schemas", "hubbub.contrib.library", "hubbub.contrib.testing"),
+    "hubbub.schemas.pages",
     *(f"hubbub.contrib.testing.{suite}" for suite in ("adapters", "indexes", "models", "stores")),
 )
 
@@ -89,9 +94,8 @@ def config():
     yield from keys("", Document)
     yield from keys("plugins.", InstanceKeys)
     for point in entry_points("hubbub.plugins"):
-        manifest = getattr(point.load(), "manifest", None)
         yield f"plugins.{point.name}"
-        yield from keys(f"plugins.{point.name}.", manifest().config) if manifest else ()
+        yield from keys(f"plugins.{point.name}.", manifest_of(point.load()).config)
 
 
 def options(name, command):
@@ -109,9 +113,20 @@ def commands():
         yield from (f"preset {point.name} {name}" for name in point.load().plugins)
 
 
+def dashboard_routes():
+    site = Site(*[Mock()] * len(dataclasses.fields(Site)))
+    return [(method, route.path) for route in site.routes() for method in sorted(route.methods - {"HEAD"})]
+
+
+def routes():
+    """The dashboard's `/api` serves its own scripts alone, and is no part of the surface."""
+    yield from (f"route dashboard {method} {path}" for method, path in dashboard_routes() if "/api/" not in path)
+    yield from (f"route metrics GET {route.path}" for route in Endpoints(*[Mock()] * 4).routes())
+
+
 def generated():
     """Each generated file, with what it should hold."""
-    lines = [*api(), *(f"config {key}" for key in config()), *commands()]
+    lines = [*api(), *(f"config {key}" for key in config()), *commands(), *routes()]
     files = {ROOT / "tests" / "surface.txt": "\n".join(lines) + "\n"}
     files |= wire.generated()
     return files | reference.pages({point.name: point.load() for point in entry_points("hubbub.plugins")})

@@ -146,14 +146,14 @@ class Shifts:
             scope = trio.CancelScope(shield=True)
 
             async def staff() -> None:
-                try:
-                    with scope:
-                        async with trio.open_nursery() as nursery:
-                            self.held[lease.partition] = Shift(lease, nursery)
+                with scope:
+                    async with trio.open_nursery() as nursery:
+                        self.held[lease.partition] = Shift(lease, nursery)
+                        try:
                             await recover(lease.partition)
                             await trio.sleep_forever()
-                finally:
-                    del self.held[lease.partition]
+                        finally:  # before the nursery closes, so that nobody starts work in a closed one
+                            del self.held[lease.partition]
 
             async with trio.open_nursery() as outer:
                 outer.start_soon(staff)

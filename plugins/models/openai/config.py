@@ -21,13 +21,20 @@ def _listed(keys: object) -> object:
 
 class Config(Settings):
     base_url: Annotated[str, AfterValidator(clean_url)] | None = None
+    """By default, OpenAI's."""
     api_key: Annotated[tuple[Annotated[SecretStr, AfterValidator(clean_key)], ...], BeforeValidator(_listed)] = ()
     model: Annotated[str, AfterValidator(str.strip)] = ""
+    """The server's name for it."""
     tool_calling: Literal["auto", "native", "text", "json"] = "auto"
+    """`auto` finds out what works."""
     vision: bool = False
+    """Whether it takes images."""
     prices: PriceTable = Field(default_factory=PriceTable)
+    """For a million tokens."""
     context_tokens: int = Field(32768, ge=256)
+    """The size of its window."""
     max_tokens: int | None = Field(None, gt=0)
+    """The longest answer."""
     temperature: float | None = Field(None, ge=0)
     top_p: float | None = Field(None, ge=0, le=1)
     frequency_penalty: float | None = None
@@ -40,6 +47,7 @@ class Config(Settings):
     timeout_seconds: float = Field(120, gt=0)
     retries: int = Field(2, ge=0)
     outage_seconds: float = Field(600, ge=0)
+    """How long a turn waits for it to come back."""
 
     @field_validator("extra_body")
     @classmethod

@@ -31,6 +31,7 @@ from hubbub.schemas import (
 
 SECONDS = 30
 FRESH_SECONDS = 25  # an adapter reports every ten
+REPORT_SECONDS = 3
 AT_ONCE = 4
 
 _SCRATCH = Table("store", "checkups", bool)
@@ -83,15 +84,14 @@ _TESTS: dict[type, Callable[[Any], Awaitable[str | Sequence[Finding]]]] = {
 
 async def checkup(app: App, only: str = "", seconds: float = SECONDS, *, reports: bool = True) -> list[Check]:
     """Of all instances, or `only` one. With `reports`, an adapter that is running speaks for itself."""
-    heard = await _reports(app, seconds) if reports else {}
+    heard = await _reports(app) if reports else {}
     work: list[tuple[str, str | None, Callable[[], Awaitable[Sequence[Finding]]]]] = []
     work += [("bus", None, app.broker.probe)] if app.broker and only in ("", "bus") else []
     for each in (each for each in app.enabled() if only in ("", each.name)):
-        for kind in (kind for kind in _TESTS if kind in each.provides):
-            reported = kind is Probe and each.id in heard
-            work.append(
-                (each.name, each.agent, partial(_told, heard[each.id]) if reported else partial(_test, app, each, kind))
-            )
+        test = (
+            partial(_told, heard[each.id]) if each.id in heard and Probe in each.provides else partial(_test, app, each)
+        )
+        work.append((each.name, each.agent, test))
     found: list[Sequence[Finding]] = [()] * len(work)
     slots = trio.Semaphore(AT_ONCE)
 
@@ -123,10 +123,14 @@ async def _attempt(test: Callable[[], Awaitable[Sequence[Finding]]], seconds: fl
     return [Finding(ok=False, text=problem)]
 
 
-async def _test(app: App, enabled: Enabled, kind: type) -> Sequence[Finding]:
-    async with app.isolation.open(_agent_with(app, enabled), kind, instance=enabled.name) as [service]:
-        outcome = await _TESTS[kind](service)
-    return [Finding(ok=True, text=outcome)] if isinstance(outcome, str) else outcome
+async def _test(app: App, enabled: Enabled) -> Sequence[Finding]:
+    """What it offers, up to the first error."""
+    found: list[Finding] = []
+    for kind in (kind for kind in _TESTS if kind in enabled.provides):
+        async with app.isolation.open(_agent_with(app, enabled), kind, instance=enabled.name) as [service]:
+            outcome = await _TESTS[kind](service)
+        found += [Finding(ok=True, text=outcome)] if isinstance(outcome, str) else outcome
+    return found
 
 
 async def _told(health: AdapterHealth) -> Sequence[Finding]:
@@ -136,10 +140,10 @@ async def _told(health: AdapterHealth) -> Sequence[Finding]:
     ]
 
 
-async def _reports(app: App, seconds: float) -> Mapping[str, AdapterHealth]:
+async def _reports(app: App) -> Mapping[str, AdapterHealth]:
     """A store that fails is a finding of its own."""
     for each in (each for each in app.enabled() if AdapterWatch in each.provides):
-        with suppress(Exception), trio.move_on_after(seconds):
+        with suppress(Exception), trio.move_on_after(REPORT_SECONDS):
             async with app.isolation.open(_agent_with(app, each), AdapterWatch, instance=each.name) as [watch]:
                 health: Mapping[str, AdapterHealth] = await watch.health()
             since = time.time() - FRESH_SECONDS

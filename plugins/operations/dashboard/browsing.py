@@ -17,6 +17,7 @@ from hubbub.schemas import Audit, AuditEntry, Batch, HubbubError, Page, Store
 from hubbub.schemas import pages as ui
 
 SHOW_SECONDS, ACT_SECONDS, POLL_SECONDS = 30, 300, 25
+START_SECONDS = 2
 
 _NAMING = ("key", "id", "code", "file", "task", "run", "turn", "name")  # the values that say what was acted on
 _Word = Annotated[str, msgspec.Meta(min_length=1, max_length=64)]
@@ -54,7 +55,14 @@ class Browsing:
             found[f"{name}-{each.by.name}" if name in found else name] = each.service
         return found
 
+    async def _started(self) -> None:
+        """A request that comes during a start or a reload waits a little for the missing parts."""
+        with trio.move_on_after(START_SECONDS):
+            while not all(self.app.parts().values()):
+                await trio.sleep(0.05)
+
     async def session(self, request: Request) -> Response:
+        await self._started()
         operator: Operator = request.state.operator
         agent = self.app.agents.get(request.query_params.get("agent", "")) or next(iter(self.app.agents.values()))
         menu = [
@@ -75,6 +83,8 @@ class Browsing:
 
     async def page(self, request: Request) -> Response:
         agent, name = self.agent(request), request.path_params["name"]
+        if name not in self.pages(agent):
+            await self._started()
         if not (page := self.pages(agent).get(name)):
             raise Refusal(404, "no_page", "There is no such page. Its plugin may be off, or restarting.")
         query = {**request.query_params, "agent": agent.name}
@@ -105,6 +115,8 @@ class Browsing:
 
     async def playground(self, request: Request) -> Response:
         agent = self.agent(request)
+        if not self.app.every(Playground, agent.name):
+            await self._started()
         if not (found := self.app.every(Playground, agent.name)):
             raise HubbubError("the playground is restarting.")
         playground: Playground = found[0].service

@@ -106,7 +106,9 @@ def _totals(whole: Figures) -> Iterator[ui.Tile]:
     median = percentile(whole.latencies, 0.5)
     yield ui.Tile(_MESSAGES, f"{sums[_MESSAGES]:,.0f}", answered)
     yield ui.Tile(
-        _LATENCY, "–" if median is None else f"{median:.3g} s", Phrase("median, to a reply", "回复用时的中位数")
+        _LATENCY,
+        "–" if median is None else f"{median:.2g} s" if median < 10 else f"{median:.0f} s",
+        Phrase("median, to a reply", "回复用时的中位数"),
     )
     yield ui.Tile(_TOKENS, f"{sums[_TOKENS]:,.0f}")
     yield ui.Tile(_COST, f"{sums[_COST]:,.4f}".rstrip("0").rstrip("."))

@@ -20,7 +20,7 @@ from hubbub.schemas import Bus, Finding, Probe
 
 
 @dataclass(frozen=True)
-class _Endpoints:
+class Endpoints:
     token: str
     app: App
     bus: Bus
@@ -54,7 +54,7 @@ async def open_metrics(config: Config, instance: Instance, app: App, bus: Bus) -
         yield counters
         return
     site = (
-        Starlette(routes=_Endpoints(config.token.get_secret_value(), app, bus, counters).routes())
+        Starlette(routes=Endpoints(config.token.get_secret_value(), app, bus, counters).routes())
         if config.token
         else None
     )

@@ -52,11 +52,14 @@ _COLUMNS: list[ui.Words] = [paging.TIME, Phrase("Task", "任务"), paging.STATUS
 
 
 def _row(task: TaskReport) -> Sequence[ui.Cell]:
-    which = {"task": task.task_id}
+    which, gist = (
+        {"task": task.task_id},
+        " ".join(each[:200] for each in task.input_data.values() if isinstance(each, str)),
+    )
     retry = ui.Act(paging.RETRY, "retry", which) if task.status == "FAILED" else ""
     return [
         ui.When(task.created_at),
-        ui.Goto(": ".join(filter(None, [task.agent_name, task.task_type])), which),
+        [ui.Goto(": ".join(filter(None, [task.agent_name, task.task_type])), which), paging.short(gist, 80)],
         [paging.badge(task.status), paging.short(task.error)],
         str(task.attempts),
         ui.Act(paging.CANCEL, "cancel", which, tone="bad") if task.is_open else retry,

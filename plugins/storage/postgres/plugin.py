@@ -1,6 +1,6 @@
 """The `postgres` plugin: a `Store`, its `Leases` and an `Index`, which several machines can share."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -15,7 +15,7 @@ from hubbub.plugins.storage.common.sharing import SharedLeases
 from hubbub.plugins.storage.common.stores import keep_sweeping
 from hubbub.plugins.storage.postgres.settings import Config
 from hubbub.plugins.storage.postgres.workers import Workers
-from hubbub.schemas import Clock, Draining, HubbubError, Index, Leases, Store
+from hubbub.schemas import Clock, Draining, Finding, HubbubError, Index, Leases, Probe, Store
 
 if TYPE_CHECKING:
     from hubbub.plugins.storage.postgres.pool import Pool
@@ -95,6 +95,16 @@ async def open_index(instance: Instance, database: _Database) -> AsyncIterator[I
     yield PostgresIndex(instance.name, database.pool)
 
 
+@dataclass(frozen=True)
+class Check(Probe):
+    config: Config
+
+    async def probe(self) -> Sequence[Finding]:
+        """It does not wait for the server, as a start would."""
+        async with connect(self.config.model_copy(update={"wait_seconds": 0})):
+            return [Finding(ok=True, text=f"{self.config.place} answers")]
+
+
 @hookimpl
 def manifest() -> Manifest:
     return Manifest(scope="process", config=Config)
@@ -102,4 +112,4 @@ def manifest() -> Manifest:
 
 @hookimpl
 def services() -> list[object]:
-    return [connect, open_store, open_rows, take_leases, _Handover, open_index, Workers]
+    return [connect, open_store, open_rows, take_leases, _Handover, open_index, Workers, Check]

@@ -144,13 +144,10 @@ class Editor:
 
     def difference(self, proposal: Proposal) -> str:
         try:
-            before = self.secrecy(parse(proposal.old.text))
-        except InputError:
-            before = self.secrecy({})
-        old, new = (
-            before.starred(proposal.old.text),
-            self.secrecy(proposal.tables, importing=True).starred(proposal.text),
-        )
+            old = self.secrecy(parse(proposal.old.text)).starred(proposal.old.text)
+        except InputError:  # nothing tells which parts of a broken file are secret
+            old = ""
+        new = self.secrecy(proposal.tables, importing=True).starred(proposal.text)
         lines = [*difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=2)][2:]
         return "\n".join([*lines, *(f"+{name}=***  (in .env)" for name in proposal.variables)])
 
@@ -191,7 +188,7 @@ class Editor:
     def _take_back(self, proposal: Proposal, revision: Revision) -> None:
         if proposal.text != proposal.old.text and self.read().text == proposal.text:
             replace_file(self.file, proposal.old.data)
-        if revision.variables:
+        if not revision.variables.items() <= self.env.values().items():
             self.env.set(revision.variables)
         self.history.drop(revision)
 

@@ -15,11 +15,8 @@ KEPT = "$kept"
 """The one key of what stands for a secret. Its value is the secret's path."""
 STARS = "***"
 
-_NAMED = r"(?:key|keys|token|tokens|secret|password|passwd|authorization|headers|env|proxy)"
-_SECRET_NAME = re.compile(rf"(?:^|[_-]){_NAMED}$", re.IGNORECASE)
-_ASSIGNED = re.compile(
-    rf"""({_NAMED}["']?\s*=\s*\[?\s*)("(?:\\.|[^"\\\n])*"|'[^'\n]*'|[^\s"'\[{{][^\n]*)""", re.IGNORECASE
-)
+_SECRET_NAME = re.compile(r"(^|[_-]|api)(keys?|tokens?|secret|passw(or)?d|headers|env|proxy|dsn)$", re.IGNORECASE)
+_ASSIGNED_IN_COMMENT = re.compile(r"""((?:^|\s)#(?:[^=\n"']|"[\w-]+")*=)(?! *\"\$\{\w+\}\"$).*""", re.MULTILINE)
 _WITH_LOGIN = re.compile(r"\w+://(?:[^/\s]*@|\S*[?&_](?:token|key|password)=)\S*")
 _REFERENCE = re.compile(r"(?:\w+ )?\$\{\w+\}")
 
@@ -72,14 +69,9 @@ class Secrecy:
         return whole
 
     def starred(self, text: str) -> str:
-        """A file's text, fit to be shown. Comments may hold old secrets, and a broken file has no tables to go by."""
-        try:
-            text = rewritten(
-                text, mapped(parse(text), lambda path, value: STARS if self.hides(path, str(value)) else value)
-            )
-        except InputError:
-            return redact(_ASSIGNED.sub(_starred, text))
-        return redact(re.sub(r"#.*", lambda comment: _ASSIGNED.sub(_starred, comment[0]), text))
+        """A file's text, fit to be shown. Its comments may hold old secrets, so nothing assigned there is shown."""
+        tables = mapped(parse(text), lambda path, value: STARS if self.hides(path, str(value)) else value)
+        return redact(_ASSIGNED_IN_COMMENT.sub(rf"\1 {STARS}", rewritten(text, tables)))
 
 
 def instance_at(path: Path) -> tuple[str | None, Path]:
@@ -100,7 +92,3 @@ def _opened(schemas: list[Schema], root: Schema) -> Iterator[Schema]:
 
 def _names(path: Path) -> list[str]:
     return [key for key in path if isinstance(key, str)]
-
-
-def _starred(found: re.Match[str]) -> str:
-    return found[0] if _REFERENCE.fullmatch(found[2].strip("\"'")) else f'{found[1]}"{STARS}"'

@@ -72,7 +72,7 @@ def _match_table(table: Any, old: Mapping[str, Any], new: Mapping[str, Any]) -> 
 def _match(holder: Any, key: str | int, old: object, new: object) -> None:
     if _canonical(old) == _canonical(new):
         return
-    if isinstance(old, dict) and isinstance(new, dict):
+    if isinstance(old, dict) and isinstance(new, dict) and new:
         _match_table(holder[key], old, new)
     elif isinstance(old, list) and isinstance(new, list) and new:
         _match_list(holder[key], old, new)

@@ -9,12 +9,12 @@ import { showSetup } from "./setup.js";
 
 const SECTIONS = {
   watch: t("Watch", "观察"),
+  setup: t("Set up", "设置"),
   safety: t("Safety", "安全"),
   knows: t("What it knows", "记忆与知识"),
   abilities: t("Abilities", "能力"),
   work: t("Work", "任务"),
   plugins: t("Plugins", "插件"),
-  setup: t("Set up", "设置"),
 };
 const OWN = {
   playground: { title: t("Playground", "演练场"), section: "watch", show: showPlayground },

@@ -66,7 +66,7 @@ const group = (name, schema, open, ...children) =>
 const removable = (element, remove) => h("div.item", {}, element, h("button.plain.bad", { type: "button", onclick: remove }, t("Remove", "移除")));
 
 function list(name, schema, item, root, value, set) {
-  const items = [value ?? []].flat(), box = h("div.stack");
+  const items = value === undefined && item.format === "password" ? [undefined] : [value ?? []].flat(), box = h("div.stack");
   const report = () => {
     const filled = items.filter((each) => each !== undefined);
     set(filled.length === 1 && value !== undefined && !Array.isArray(value) ? filled[0] : filled.length ? filled : undefined);

@@ -70,8 +70,8 @@ function spreadOut(vertices, edges) {
     all.forEach((one, n) => {
       one.x *= 1 - 0.015 * heat, one.y *= 1 - 0.03 * heat;
       for (const other of all.slice(0, n)) {
-        const x = one.x - other.x, y = one.y - other.y, push = (heat * 700) / Math.max(x * x + y * y, 900);
-        const across = BOX.width + 24 - Math.abs(x), down = BOX.height + 26 - Math.abs(y);
+        const x = one.x - other.x, y = one.y - other.y, push = (heat * 2000) / Math.max(x * x + y * y, 900);
+        const across = BOX.width + 50 - Math.abs(x), down = BOX.height + 36 - Math.abs(y);
         move(one, other, x * push, y * push);
         if (across > 0 && down > 0) move(one, other, across < down ? (Math.sign(x) * across) / 2 : 0, across < down ? 0 : (Math.sign(y || 1) * down) / 2);
       }
@@ -107,7 +107,7 @@ export function diagram({ vertices, edges, layout }, page) {
       svg("text", { y: words(note) ? -2 : 5 }, clipped(label)),
       svg("text", { class: "about", y: 14 }, clipped(words(note))));
   };
-  return h("div.diagram", { tabindex: 0 }, svg("svg", { viewBox: `${left} ${top} ${width} ${height}`, width, height }, edges.map(edge), vertices.map(vertex)));
+  return h("div.diagram", { tabindex: 0 }, svg("svg", { viewBox: `${left} ${top} ${width} ${height}`, width, style: { minWidth: `${width * 0.7}px` } }, edges.map(edge), vertices.map(vertex)));
 }
 
 export function waterfall({ spans }) {

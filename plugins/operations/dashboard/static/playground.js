@@ -4,12 +4,11 @@ import { api, pause, session } from "./api.js";
 import { address, h, note, put, select, t, toast, words } from "./dom.js";
 
 const STATES = {
-  bundling: t("waiting for more of it", "等待后续消息"),
-  deciding: t("deciding whether to reply", "判断是否回复"),
-  running: t("thinking", "思考中"),
-  using_tools: t("using tools", "使用工具"),
-  suspended: t("waiting", "等待中"),
-  finalising: t("replying", "正在回复"),
+  bundling: (who) => t(`waits for more from ${who}`, `等${who}说完`),
+  deciding: (who) => t(`decides whether to answer ${who}`, `判断是否回复${who}`),
+  running: () => t("thinks", "思考"),
+  suspended: () => t("waits", "等待"),
+  finalising: (who) => t(`ends its turn with ${who}`, `结束与${who}的这一轮`),
 };
 const PHASES = { model: t("asks the model", "请求模型"), tool: t("calls", "调用"), tool_result: t("gets", "得到") };
 const KEPT = 500;
@@ -69,7 +68,7 @@ export async function showPlayground(main, { signal }) {
       h("div", {}, h("b", {}, session.agent), h("p", {}, text), buttons.length > 0 && h("div.toolbar", {},
         buttons.map(([label, command]) => h("button", { onclick: () => say(command, false) }, label)))))),
     deleted: ({ id }) => bubbles.get(id)?.remove(),
-    state: ({ person, text, about }) => STATES[text] && (step(person, STATES[text]), underneath(about, `${STATES[text]}…`)),
+    state: ({ agent, person, text, about }) => STATES[text] && (step(agent, STATES[text](person)), underneath(about, `${agent} ${STATES[text](person)}…`)),
     phase: ({ agent, text, detail }) => step(agent, PHASES[text] ?? text, detail),
     fate: ({ about, fate, reason, turn_id }) =>
       underneath(about, h(`span.dot.${fate.status}`), reason ? words(reason) : `${fate.status}: ${fate.reason ?? ""}`, " ",

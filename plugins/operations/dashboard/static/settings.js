@@ -11,6 +11,7 @@ const GROUPS = {
   social: t("Social", "社交"), thinking: t("Thinking", "思考"), conversation: t("Conversation", "对话"), work: t("Work", "任务"),
   system: t("System", "系统"), others: t("Others", "其他"),
 };
+const CONNECTED = /^(platforms|others) | (openai|local|embeddings|reranker|mcp|web|sqlite|postgres|neo4j|metrics)$/;
 
 let draft; // it outlasts a visit, so that changes on several tabs are saved together
 
@@ -96,7 +97,7 @@ async function pluginTab(set, { plugin: name, own }) {
         running?.per_agent && labelled(t("These settings are for", "以下设置适用于"),
           select(scopes, own ?? "", { onchange: ({ target }) => (location.hash = address("settings", { plugin: name, own: target.value })) }))),
       form.children.length ? form : h("p.empty", {}, t("It has no settings.", "它没有可设置的项。")),
-      h("div.toolbar", {}, test), outcome),
+      CONNECTED.test(`${about(name).group} ${useOf(name)}`) && [h("div.toolbar", {}, test), outcome]),
   ];
 }
 

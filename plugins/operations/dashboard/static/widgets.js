@@ -6,13 +6,16 @@ import { chart, diagram, waterfall } from "./graphics.js";
 
 const card = (title, ...children) => h("section.card", {}, words(title) && h("h2", {}, words(title)), children);
 
+// A short text is not broken to make room for a long one beside it.
+const brief = (text) => (text.split("\n").every((line) => line.length < 26) ? "brief" : "");
+
 function cell(value, page) {
   if (Array.isArray(value)) return h("div.cells", {}, value.map((each) => cell(each, page)));
-  if (!value.type) return words(value) && h("span", {}, words(value));
+  if (!value.type) return words(value) && h(`span.${brief(words(value))}`, {}, words(value));
   return {
     badge: () => h(`span.badge.${value.tone}`, {}, words(value.text)),
     when: () => moment(value.time),
-    goto: () => h("a", { href: page.link(value.query, value.page) }, words(value.label)),
+    goto: () => h(`a.${brief(words(value.label))}`, { href: page.link(value.query, value.page) }, words(value.label)),
     act: () => h(`button.${value.tone}`, { disabled: session.read_only, onclick: (event) => page.act(event.target, value) }, words(value.label)),
   }[value.type]();
 }
