@@ -23,7 +23,8 @@ services:
   dashboard:
     <<: *hubbub
     profiles: [dashboard]
-    ports: ["127.0.0.1:6199:6199", "127.0.0.1:8080:8080"]
+    command: [run, --dashboard]
+    ports: ["127.0.0.1:6199:6199", "127.0.0.1:6180:6180"]
 
   gateway:
     <<: *hubbub
