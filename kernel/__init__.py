@@ -26,12 +26,13 @@ if TYPE_CHECKING:
     from hubbub.kernel.identity import Agent, Instance, Setup
     from hubbub.kernel.isolation import Isolation
     from hubbub.kernel.logs import redact
-    from hubbub.kernel.needs import ByAgent, Everywhere
+    from hubbub.kernel.needs import After, ByAgent, Everywhere
     from hubbub.kernel.textfile import read_text
     from hubbub.kernel.tools import Injected, tool
 
 __all__ = [
     "API_VERSION",
+    "After",
     "Agent",
     "App",
     "Broker",
@@ -64,6 +65,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "After": "needs",
     "Agent": "identity",
     "App": "app",
     "Broker": "bus.broker",

@@ -108,6 +108,6 @@ def _in_order(roots: Iterable[Node], seen: dict[Node, None]) -> list[Node]:
     """Each node after all that it requires, and otherwise as given."""
     for node in roots:
         if node not in seen:
-            _in_order(node.requires, seen)
+            _in_order(node.earlier, seen)
             seen[node] = None
     return list(seen)

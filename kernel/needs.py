@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import NoneType, UnionType
-from typing import Any, Literal, Self, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Generic, Literal, Self, TypeVar, Union, get_args, get_origin, get_type_hints
 
 T = TypeVar("T")
 
@@ -17,16 +17,22 @@ class ByAgent(dict[str, tuple[T, ...]]):
     """As a need: for the id of every agent in the process, those that it sees."""
 
 
+class After(Generic[T]):
+    """As a need: nothing, but the part starts after every `X` and stops before them, and outlives their restarts."""
+
+
 @dataclass(frozen=True)
 class Need:
     kind: type
-    count: Literal["one", "optional", "all"]
+    count: Literal["one", "optional", "all", "none"]
     everywhere: bool = False
     by_agent: bool = False
 
     @classmethod
     def of(cls, hint: Any) -> Self:
         origin, arguments = get_origin(hint), get_args(hint)
+        if origin is After:
+            return cls(arguments[0], "none")
         if origin in (Sequence, Everywhere, ByAgent):
             return cls(arguments[0], "all", origin is not Sequence, origin is ByAgent)
         if origin in (Union, UnionType) and len(arguments) == 2 and NoneType in arguments:

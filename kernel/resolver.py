@@ -28,6 +28,7 @@ class Arguments:
     """For each need that goes by agent: the sources of each."""
     live: dict[str, Sequence[object]] = field(default_factory=dict)
     """The needs that follow the config by themselves."""
+    after: list[Node] = field(default_factory=list)
 
     def of_type(self, kind: type[T]) -> list[T]:
         return [source for _, found in self.sources.values() for source in found if isinstance(source, kind)]
@@ -64,6 +65,10 @@ class Resolver:
             need = Need.of(hint)
             if need.kind is trio.Nursery and not has_nursery:
                 raise TypeError("only a service or a task has a nursery")
+            if need.count == "none":
+                arguments.sources[name] = need, []
+                arguments.after += self.graph.providers(need.kind, member.agent)
+                continue
             arguments.sources[name] = need, (found := self._candidates(member, need))
             if need.count == "all" and need.kind in self.live:
                 arguments.live[name] = self.live[need.kind]

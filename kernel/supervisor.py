@@ -38,6 +38,12 @@ class Node:
     open: Callable[[trio.Nursery], AbstractAsyncContextManager[object]] = field(default=nullcontext, compare=False)
     requires: list["Node"] = field(default_factory=list, compare=False)
     slot: Slot = field(default_factory=Slot)
+    after: list["Node"] = field(default_factory=list, compare=False)
+    """Those that only come before it in the order."""
+
+    @property
+    def earlier(self) -> list["Node"]:
+        return self.requires + self.after
 
     @property
     def is_up(self) -> bool:

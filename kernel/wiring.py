@@ -50,7 +50,7 @@ class Wiring:
                     with self._reporting(member, item):
                         add(member, item)
         try:
-            graphlib.TopologicalSorter({node: node.requires for node in self._graph.services}).prepare()
+            graphlib.TopologicalSorter({node: node.earlier for node in self._graph.services}).prepare()
         except graphlib.CycleError as error:
             circle = error.args[1][::-1]
             problem = f"services need each other in a circle: {' -> '.join(node.label for node in circle)}."
@@ -105,6 +105,7 @@ class Wiring:
     def _start_with(self, node: Node, member: Member, function: Any, opener: Callable[..., Any]) -> None:
         arguments = self._resolver.resolve(member, hints_of(function), has_nursery=True)
         node.open, node.requires = partial(opener, function, arguments), arguments.of_type(Node)
+        node.after = arguments.after
         self._graph.makings[node] = self._resolver.making(member, arguments)
         self._graph.drives[node] = [found.agent.name for found in arguments.of_type(Extensions)]
 
@@ -131,6 +132,7 @@ class Wiring:
 
         node = self._node(member, declared)
         node.open, node.requires = subscribe, [self._graph.bus, *arguments.of_type(Node)]
+        node.after = arguments.after
         self._graph.subscribers.append(node)
         self._graph.makings[node] = self._resolver.making(member, arguments)
         for agent in self._graph.agents_of(member):

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import trio
 from msgspec.structs import replace
 
-from hubbub.kernel import Instance, Manifest, hookimpl
+from hubbub.kernel import After, Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.common.operating import Happening, Playground, Remark
 from hubbub.schemas import (
@@ -120,9 +120,7 @@ class Stage:
 
 
 @asynccontextmanager
-async def playground(
-    instance: Instance, bus: Bus, clock: Clock, _inboxes: Sequence[Inbox]
-) -> AsyncIterator[Playground]:
+async def playground(instance: Instance, bus: Bus, clock: Clock, _: After[Inbox]) -> AsyncIterator[Playground]:
     stage = Stage(link := Link(bus, clock, instance, CAPABILITIES), instance, clock)
     if not instance.serving:
         yield stage

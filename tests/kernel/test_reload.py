@@ -9,7 +9,7 @@ from bots import AT_ONCE, OPEN, prompt_text
 
 from hubbub.contrib.testing import ScriptedModel, open_bot, plugin
 from hubbub.contrib.testing.scripted import call
-from hubbub.kernel import Agent, App, Extensions, Instance, Manifest, Settings, tool
+from hubbub.kernel import After, Agent, App, Extensions, Instance, Manifest, Settings, tool
 from hubbub.schemas import Audit, HubbubError, InputError, Store
 
 
@@ -57,6 +57,19 @@ def plugins(story):
 
 
 LAMP = AT_ONCE + "[plugins.lamp]\nlevel = 1\n[plugins.switch]\nlevel = 7\n"
+
+
+async def test_a_part_that_only_comes_after_another_outlives_its_restart(plugins, story, mock_clock):
+    @asynccontextmanager
+    async def moth(_: After[Lamp]) -> AsyncIterator[Switch]:
+        story.append("moth")
+        yield Switch()
+        story.append("moth off")
+
+    plugins = {"moth": plugin(manifest=Manifest(scope="process"), services=[moth]), "lamp": plugins["lamp"]}
+    async with open_bot(AT_ONCE + "[plugins.lamp]\nlevel = 1\n", plugins=plugins) as bot:
+        assert (await bot.edit("level = 1", "level = 2")).restarted == ("lamp",)
+    assert story == ["lamp 1", "moth", "lamp off", "lamp 2", "moth off", "lamp off"]
 
 
 async def test_only_what_changed_restarts_with_its_dependents(plugins, story, mock_clock):

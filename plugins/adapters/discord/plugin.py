@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import trio
 
-from hubbub.kernel import Instance, Manifest, hookimpl
+from hubbub.kernel import After, Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common.calls import CallFailed
 from hubbub.plugins.adapters.common.reconnect import keep_connected
@@ -44,7 +44,7 @@ class Discord:
 
 @asynccontextmanager
 async def discord(
-    config: Config, instance: Instance, bus: Bus, clock: Clock, store: Store, _inboxes: Sequence[Inbox]
+    config: Config, instance: Instance, bus: Bus, clock: Clock, store: Store, _: After[Inbox]
 ) -> AsyncIterator[Discord]:
     """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
     if not instance.serving:  # the session belongs to the running bot

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import trio
 
-from hubbub.kernel import Instance, Manifest, Setup, hookimpl
+from hubbub.kernel import After, Instance, Manifest, Setup, hookimpl
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common.probing import finding_of
 from hubbub.plugins.adapters.common.reconnect import keep_connected
@@ -21,9 +21,7 @@ from hubbub.schemas import Bus, Capabilities, Clock, Finding, Inbox, Probe
 
 
 @asynccontextmanager
-async def irc(
-    config: Config, instance: Instance, bus: Bus, clock: Clock, _inboxes: Sequence[Inbox]
-) -> AsyncIterator[Irc]:
+async def irc(config: Config, instance: Instance, bus: Bus, clock: Clock, _: After[Inbox]) -> AsyncIterator[Irc]:
     """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
     capabilities = Capabilities(
         max_length=room_for_text(config.keys),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import trio
 
-from hubbub.kernel import Agent, Instance, Manifest, hookimpl
+from hubbub.kernel import After, Agent, Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common.probing import finding_of
 from hubbub.plugins.adapters.common.reconnect import keep_connected
@@ -26,7 +26,7 @@ async def matrix(
     bus: Bus,
     clock: Clock,
     store: Store,
-    _inboxes: Sequence[Inbox],
+    _: After[Inbox],
 ) -> AsyncIterator[Matrix]:
     """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
     capabilities = Capabilities(

@@ -8,7 +8,7 @@ from zlib import crc32
 import trio
 from msgspec.structs import replace
 
-from hubbub.kernel import Instance, Manifest, hookimpl, prompt_section
+from hubbub.kernel import After, Instance, Manifest, hookimpl, prompt_section
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.onebot.adapter import OneBot
 from hubbub.plugins.adapters.onebot.config import Config
@@ -34,9 +34,7 @@ CAPABILITIES = Capabilities(
 
 
 @asynccontextmanager
-async def onebot(
-    config: Config, instance: Instance, bus: Bus, clock: Clock, _inboxes: Sequence[Inbox]
-) -> AsyncIterator[OneBot]:
+async def onebot(config: Config, instance: Instance, bus: Bus, clock: Clock, _: After[Inbox]) -> AsyncIterator[OneBot]:
     """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
     link = Link(bus, clock, instance, CAPABILITIES)
     adapter = OneBot(config, link, instance)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import trio
 
-from hubbub.kernel import Agent, Instance, Manifest, hookimpl
+from hubbub.kernel import After, Agent, Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common.calls import CallFailed
 from hubbub.plugins.adapters.common.reconnect import keep_connected
@@ -41,7 +41,7 @@ class Slack:
 
 @asynccontextmanager
 async def slack(
-    config: Config, instance: Instance, bus: Bus, clock: Clock, agents: Sequence[Agent], _inboxes: Sequence[Inbox]
+    config: Config, instance: Instance, bus: Bus, clock: Clock, agents: Sequence[Agent], _: After[Inbox]
 ) -> AsyncIterator[Slack]:
     """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
     if not instance.serving:  # a second connection would take a share of the running bot's events

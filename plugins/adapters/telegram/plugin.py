@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from hubbub.kernel import Instance, Manifest, hookimpl
+from hubbub.kernel import After, Instance, Manifest, hookimpl
 from hubbub.plugins.adapters.telegram.config import Config
 from hubbub.schemas import Bus, Clock, Finding, Inbox, Probe, Store
 
@@ -16,7 +16,7 @@ class Telegram:
 
 @asynccontextmanager
 async def telegram(
-    config: Config, instance: Instance, bus: Bus, clock: Clock, store: Store, _inboxes: Sequence[Inbox]
+    config: Config, instance: Instance, bus: Bus, clock: Clock, store: Store, _: After[Inbox]
 ) -> AsyncIterator[Telegram]:
     """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
     if not instance.serving:  # a second poll would end that of the running bot
