@@ -10,7 +10,7 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, wraps
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -134,12 +134,20 @@ def _failing(name: str, problem: str) -> click.Command:
     return click.Command(name, lenient, partial(sys.exit, problem), help=problem)
 
 
+def _points(ctx: click.Context) -> EntryPoints:
+    """Looked up once, as that reads the metadata of every installed package."""
+    if _COMMANDS not in ctx.meta:
+        ctx.meta[_COMMANDS] = entry_points(group=_COMMANDS)
+    points: EntryPoints = ctx.meta[_COMMANDS]
+    return points
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(entry_points(group=_COMMANDS).names)
+        return sorted(_points(ctx).names)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        points = [*{point.value: point for point in entry_points(group=_COMMANDS, name=cmd_name)}.values()]
+        points = [*{point.value: point for point in _points(ctx).select(name=cmd_name)}.values()]
         if not points:
             from hubbub.kernel.faults import suggestion
 

@@ -1,5 +1,6 @@
 """The kernel's own commands: `run`, `check` and `plugins`."""
 
+import gc
 import logging
 import sys
 from contextlib import redirect_stdout, suppress
@@ -41,6 +42,7 @@ def run(options: Options, role: "Role", dashboard: bool) -> None:
 
     async def serve() -> None:
         async with app.running():
+            _spare_the_collector()
             log.info("running", extra={"agents": ", ".join(app.agents)})
             for found in app.every(Dashboard) if dashboard else ():
                 link = found.service.sign_in_link()
@@ -50,6 +52,12 @@ def run(options: Options, role: "Role", dashboard: bool) -> None:
     _warn_of_unused(app, options)
     run_until_stopped(serve)
     log.info("stopped")
+
+
+def _spare_the_collector() -> None:
+    """What was made at the start stays for good, and a turn's objects mostly die within a burst of turns."""
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
 
 
 def _provide_file(path: Path) -> None:

@@ -125,7 +125,10 @@ class Batch:
 
 def _checked(key: Key) -> Key:
     """A bad key fails here, in its plugin, and not later in a commit that it shares with others."""
-    if not isinstance(key, tuple) or not all(isinstance(part, str) for part in key):
-        raise TypeError(f"a key is a tuple of strings, not {key!r}")
-    "".join(key).encode()
-    return key
+    try:
+        if isinstance(key, tuple):
+            "".join(key).encode()
+            return key
+    except TypeError:
+        pass
+    raise TypeError(f"a key is a tuple of strings, not {key!r}")

@@ -6,10 +6,19 @@ from typing import Protocol
 
 import msgspec
 
+_noise: list[str] = []  # drawn ahead, as a system call would cost more than the rest of an event
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_noise.clear)
+
 
 def new_id() -> str:
     """A unique id. Ids sort by their time of making, to the microsecond."""
-    return f"{time.time_ns() // 1000:014x}{os.urandom(5).hex()}"
+    try:
+        tail = _noise.pop()
+    except IndexError:
+        tail, *more = os.urandom(5 * 256).hex(" ", 5).split()
+        _noise.extend(more)
+    return f"{time.time_ns() // 1000:014x}{tail}"
 
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -4,6 +4,7 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import trio
@@ -12,6 +13,7 @@ from hubbub.schemas import BusTimeout, BusUnavailable, Event, Stream, dead_lette
 
 E = TypeVar("E", bound=Event)
 SUBSCRIBER_BACKLOG = 1024
+REMEMBERED_SUBJECTS = 1024
 
 log = logging.getLogger("hubbub.bus")
 
@@ -32,29 +34,41 @@ class _Route:
         return all(want in (got, "*", ">") for want, got in zip(self.pattern, tokens, strict=False))
 
 
-@contextmanager
-def _routed(routes: list[_Route], subject: str, kind: type[Event], target: object) -> Iterator[None]:
-    routes.append(route := _Route(subject.split("."), kind, target))
-    try:
-        yield
-    finally:
-        routes.remove(route)
+class _Routes:
+    def __init__(self) -> None:
+        self._all: list[_Route] = []
+        self.matching = lru_cache(REMEMBERED_SUBJECTS)(self._matching)
+
+    def _matching(self, subject: str) -> list[_Route]:
+        return [route for route in self._all if route.matches(subject)]
+
+    def first(self, subject: str) -> _Route:
+        if not (found := self.matching(subject)):
+            raise BusUnavailable(f"nothing listens on {subject}")
+        return found[0]
+
+    @contextmanager
+    def adding(self, subject: str, kind: type[Event], target: object) -> Iterator[None]:
+        self._all.append(route := _Route(subject.split("."), kind, target))
+        self.matching.cache_clear()
+        try:
+            yield
+        finally:
+            self._all.remove(route)
+            self.matching.cache_clear()
 
 
 class EmbeddedBus:
     def __init__(self) -> None:
-        self._subscribers: list[_Route] = []
-        self._consumers: list[_Route] = []
-        self._responders: list[_Route] = []
+        self._subscribers, self._consumers, self._responders = _Routes(), _Routes(), _Routes()
 
     async def streams(self) -> Sequence[Stream]:
         return ()
 
     def emit(self, subject: str, event: Event) -> None:
-        for route in self._subscribers:
-            if route.matches(subject):
-                with suppress(trio.WouldBlock):
-                    route.target.send_nowait((subject, event))
+        for route in self._subscribers.matching(subject):
+            with suppress(trio.WouldBlock):
+                route.target.send_nowait((subject, event))
 
     @asynccontextmanager
     async def subscribe(
@@ -70,14 +84,14 @@ class EmbeddedBus:
                 except Exception:
                     log.exception("a subscriber failed", extra={"subject": heard})
 
-        with _routed(self._subscribers, subject, kind, send):
+        with self._subscribers.adding(subject, kind, send):
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(listen)
                 yield
                 nursery.cancel_scope.cancel()
 
     async def publish(self, subject: str, events: Sequence[Event]) -> None:
-        route = self._first(self._consumers, subject)
+        route = self._consumers.first(subject)
         readable = [(subject, read) for event in events if (read := self._read(subject, event, route.kind))]
         try:
             if readable:
@@ -89,11 +103,11 @@ class EmbeddedBus:
     async def consume(
         self, subject: str, kind: type[E], handler: Callable[[Sequence[tuple[str, E]]], Awaitable[None]]
     ) -> AsyncIterator[None]:
-        with _routed(self._consumers, subject, kind, handler):
+        with self._consumers.adding(subject, kind, handler):
             yield
 
     async def request(self, subject: str, event: Event, kind: type[E], timeout: float) -> E:
-        route = self._first(self._responders, subject)
+        route = self._responders.first(subject)
         with trio.move_on_after(timeout):
             try:
                 asked = self._read(subject, event, route.kind)
@@ -107,7 +121,7 @@ class EmbeddedBus:
     async def respond(
         self, subject: str, kind: type[E], handler: Callable[[str, E], Awaitable[Event]]
     ) -> AsyncIterator[None]:
-        with _routed(self._responders, subject, kind, handler):
+        with self._responders.adding(subject, kind, handler):
             yield
 
     def _read(self, subject: str, event: Event, kind: type[E]) -> E | None:
@@ -122,10 +136,3 @@ class EmbeddedBus:
             if not subject.startswith("dead."):
                 self.emit(*dead_letter(subject, data, error))
             return None
-
-    @staticmethod
-    def _first(routes: list[_Route], subject: str) -> _Route:
-        for route in routes:
-            if route.matches(subject):
-                return route
-        raise BusUnavailable(f"nothing listens on {subject}")

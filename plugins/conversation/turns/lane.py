@@ -32,13 +32,14 @@ class LaneWorker:
         self._turn: RunningTurn | None = None
         self._listener: Listener | None = None
         self._called_off: Message | None = None
-        self._woken = trio.Event()
+        self._woken, self._unread = trio.Event(), True
         self._working = False
         self._pauses = 0
         self._turn_lock = trio.StrictFIFOLock()
         self._turn_scope = trio.CancelScope()
 
     def wake(self) -> None:
+        self._unread = True
         self._woken.set()
 
     async def run(self) -> None:
@@ -59,13 +60,13 @@ class LaneWorker:
         self._woken = trio.Event()
         if not self._working and not self._pauses:
             await self._catch_up()
-        while page := await self._needs.inbox.pending(self._desk.lane, self._cursor, PAGE):
+        unread, self._unread = self._unread, False
+        while unread and (page := await self._needs.inbox.pending(self._desk.lane, self._cursor, PAGE)):
             for message in page:
                 if not (self._open and message.position in self._open.positions):
                     await self._admit(message)
                 self._cursor = max(self._cursor, message.position)
-            if len(page) < PAGE:
-                break
+            unread = len(page) == PAGE
         self._waiting.stir()
         if self._listener:
             self._listener.review()
@@ -88,6 +89,7 @@ class LaneWorker:
             await self._load()
             if outdated or self._open != before:
                 self._cursor, self._waiting = 0, Waiting(self._needs.bundler, self._needs.clock)
+                self._unread = True
 
     async def _load(self) -> None:
         stored = await self._needs.store.get(OPEN, self._desk.key)
@@ -188,7 +190,7 @@ class LaneWorker:
                                 await self._next_turn()
         finally:
             self._working = False
-            self.wake()
+            self._woken.set()
 
     async def _next_turn(self) -> None:
         if self._open:

@@ -38,8 +38,12 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, OSError) as error:
-        remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "Check its folder and the free space.")
-        raise StoreError(f"the store {path} failed: {error}. {remedy}") from error
+        raise failure(path, error) from error
+
+
+def failure(path: Path, error: Exception) -> StoreError:
+    remedy = _REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "Check its folder and the free space.")
+    return StoreError(f"the store {path} failed: {error}. {remedy}")
 
 
 _REMEDIES = {

@@ -1,4 +1,4 @@
-"""The `Store` on SQLite. Reads use a connection of their own, so they never wait for a flush."""
+"""The `Store` on SQLite. Reads never wait for a flush: during one, they use a connection of their own."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import trio
 
 from hubbub.plugins.storage.common.keys import name_of, pack, page, span, unpack, unpack_provenance
 from hubbub.plugins.storage.common.stores import migrate, readable, revision_of
-from hubbub.plugins.storage.sqlite.layout import explained
+from hubbub.plugins.storage.sqlite.layout import failure
 from hubbub.plugins.storage.sqlite.portable import SqliteRows
 from hubbub.plugins.storage.sqlite.writer import Writer
 from hubbub.schemas import (
@@ -38,7 +38,8 @@ class SqliteStore:
         await migrate(self, namespace, str(self._path))
 
     async def get(self, table: Table[T], key: Key, *, audience: Audience | None = None) -> Stored[T] | None:
-        return next(iter(await self._select(table, "key = ? AND position = 0", [pack(key)], audience, "key", 1)), None)
+        found = await self._select(table, "key = ? AND position = 0", [pack(key)], audience, "key", 1)
+        return found[0] if found else None
 
     async def scan(
         self,
@@ -119,5 +120,8 @@ class SqliteStore:
 
     async def _fetch(self, query: str, values: Sequence[object]) -> list[Any]:
         await trio.lowlevel.checkpoint_if_cancelled()  # no yield: it would cost more than the query
-        with explained(self._path):
-            return self._reader.execute(query, values).fetchall()
+        try:
+            rows = self._writer.read_if_idle(query, values)
+            return self._reader.execute(query, values).fetchall() if rows is None else rows
+        except sqlite3.Error as error:
+            raise failure(self._path, error) from error

@@ -1,11 +1,12 @@
 """Group commit: all batches that are waiting share one transaction and one flush."""
 
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import trio
 from msgspec.structs import astuple
@@ -19,6 +20,7 @@ from hubbub.schemas import ABSENT, Batch, Log, StoreError
 T = TypeVar("T")
 
 MAX_JOBS = 512
+QUICK_SECONDS = 0.005
 
 _VERSION = "SELECT version FROM rows WHERE collection = ? AND key = ? AND position = 0"
 _DELETE = "DELETE FROM rows WHERE collection = ? AND key = ? AND position = ?"
@@ -37,16 +39,16 @@ class _Job:
 
 
 class Writer:
-    """Statements run on the event loop, and only the flush in a thread.
+    """Statements run on the event loop: each takes microseconds, but a thread would wait for the GIL after it.
 
-    A statement takes microseconds, but a thread would wait for the GIL after each one.
+    The flush goes to a thread if the loop has other work, or the disk has been slow.
     """
 
     def __init__(self, db: sqlite3.Connection, path: Path, *, in_memory: bool = False) -> None:
         self._db, self._path, self._in_memory = db, path, in_memory
         self._send, self._jobs = trio.open_memory_channel[_Job](MAX_JOBS)
         self._lock = trio.Lock()
-        self._syncing = True
+        self._syncing, self._busy, self._flush_seconds = True, False, 0.0
         self._flushing = trio.CapacityLimiter(1)  # its own, so that slow tools in threads delay no commit
         db.execute("PRAGMA busy_timeout = 0")
 
@@ -63,6 +65,15 @@ class Writer:
         if job.error:
             raise StoreError(job.error)
         return job.revisions
+
+    def read_if_idle(self, query: str, values: Sequence[object]) -> list[Any] | None:
+        """This connection keeps its cache of pages over a commit, which empties that of every other."""
+        try:
+            return None if self._busy else self._db.execute(query, values).fetchall()
+        except sqlite3.OperationalError as error:
+            if is_busy(error):  # it waits for no lock
+                return None
+            raise
 
     async def delete(self, where: str, values: Sequence[object]) -> int:
         """Delete in bulk, in a thread."""
@@ -82,9 +93,8 @@ class Writer:
         """The write-ahead log holds old pages, with what was deleted from them. Another process may be reading it."""
         deadline = trio.current_time() + BUSY_SECONDS
         while not self._in_memory:
-            async with self._lock:
-                with explained(self._path):
-                    busy, *_ = await self._slow(lambda: self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone())
+            async with self._alone():
+                busy, *_ = await self._slow(lambda: self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone())
             if not busy:
                 return
             if trio.current_time() > deadline:
@@ -143,17 +153,37 @@ class Writer:
 
     @asynccontextmanager
     async def _transaction(self, durable: bool) -> AsyncIterator[None]:
+        async with self._alone():
+            if durable != self._syncing:
+                self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                self._syncing = durable
+            await self._begin()
+            try:
+                yield
+                await self._flush()
+            finally:
+                self._db.rollback()
+
+    @asynccontextmanager
+    async def _alone(self) -> AsyncIterator[None]:
         async with self._lock:
-            with explained(self._path):
-                if durable != self._syncing:
-                    self._db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                    self._syncing = durable
-                await self._begin()
-                try:
+            self._busy = True
+            try:
+                with explained(self._path):
                     yield
-                    await self._slow(self._db.commit)
-                finally:
-                    self._db.rollback()
+            finally:
+                self._busy = False
+
+    async def _flush(self) -> None:
+        def commit() -> None:
+            began = time.perf_counter()
+            self._db.commit()
+            self._flush_seconds += (time.perf_counter() - began - self._flush_seconds) / 8
+
+        if self._flush_seconds < QUICK_SECONDS and not trio.lowlevel.current_statistics().tasks_runnable:
+            commit()
+        else:
+            await self._slow(commit)
 
     async def _slow(self, work: Callable[[], T]) -> T:
         """In memory, reads share the connection, so nothing else may run within a transaction."""
