@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from hubbub.kernel.app import App
     from hubbub.kernel.identity import Role
 
-__all__ = ["Options", "common_options", "inputs", "main", "printable", "run_until_stopped", "text_of"]
+__all__ = ["Options", "common_options", "inputs", "main", "printable", "run_to_end", "run_until_stopped", "text_of"]
 
 _COMMANDS = "hubbub.commands"
 _INTERRUPTED = 130
@@ -82,8 +82,7 @@ class Options:
             async with running:
                 await work(*[await app.get(service) for service in services])
 
-        if not run_until_stopped(started):
-            sys.exit(_INTERRUPTED)
+        run_to_end(started)
 
     def show(self, value: object, text: str) -> None:
         """Print one result: `value` as a line of JSON under `--json`, and else `text`."""
@@ -126,6 +125,12 @@ def run_until_stopped(work: Callable[[], Awaitable[None]]) -> bool:
         return not scope.cancel_called
 
     return trio.run(watch)
+
+
+def run_to_end(work: Callable[[], Awaitable[None]]) -> None:
+    """For work that has an end: if it is stopped, the command exits with 130, and not as if it were done."""
+    if not run_until_stopped(work):
+        sys.exit(_INTERRUPTED)
 
 
 def _failing(name: str, problem: str) -> click.Command:

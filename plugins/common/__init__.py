@@ -1,1 +1,1 @@
-"""What plugins of several groups share: serving HTTP, and reaching addresses that someone else chose."""
+"""What plugins of several groups share: serving HTTP, reaching addresses that someone else chose, and paging."""

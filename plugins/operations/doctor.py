@@ -4,9 +4,7 @@ import sys
 
 import click
 
-from hubbub.kernel.cli import Options, common_options, printable, run_until_stopped
-
-INTERRUPTED = 130
+from hubbub.kernel.cli import Options, common_options, printable, run_to_end
 
 
 @click.command()
@@ -26,8 +24,7 @@ def doctor(options: Options, name: str, seconds: float) -> None:
     async def work() -> None:
         checks.extend(await checkup(app, name, seconds))
 
-    if not run_until_stopped(work):
-        sys.exit(INTERRUPTED)
+    run_to_end(work)
     for check in checks:
         whose = f"{check.agent}.{check.name}" if check.agent and len(app.agents) > 1 else check.name
         options.show(check, printable(f"{'ok ' if check.ok else 'FIX'}  {whose:12}  {check.text}"))

@@ -10,7 +10,6 @@ import click
 if TYPE_CHECKING:
     from hubbub.schemas import ActionSpec, AgentCard, Task
 
-DAY = 86_400
 MAX_DEPTH = 64
 OPERATOR_USER = "dispatcher:operator"
 """Whose content a task or a run is, if no chat asked for it."""

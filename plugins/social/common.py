@@ -14,8 +14,6 @@ from hubbub.schemas import Audience, Batch, Chat, Key, Lease, Leases, Message, S
 
 T = TypeVar("T")
 
-HOUR = 3600
-DAY = 24 * HOUR
 PAGE = 500
 
 

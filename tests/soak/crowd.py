@@ -32,8 +32,10 @@ class Crowd:
         model.default = self._answer
 
     async def ask(self, group):
-        """OneBot does not redeliver, so a message is sent again on each new connection. The inbox drops one that it has,
-        which then is answered only if the bot has kept it."""
+        """OneBot does not redeliver, so a message is sent again on each new connection.
+
+        That hides no loss: the inbox drops a message that it has accepted once.
+        """
         mark = f"#{(number := next(self._marks))}"
         user = group * 1000 + self._dice.randrange(MEMBERS)
         event = self._qq.message(f"what of {os.urandom(6).hex()}, {mark}?", user=user, group=group)
@@ -73,5 +75,5 @@ class Crowd:
             return self._dice.choice(FAULTS)
         if "member of this chat" not in request.messages[0]["content"]:
             return "[]"  # to an extraction or a summary
-        asked = [mark for mark in re.findall(r"#\d+", request.text)[-1:]]
+        asked = re.findall(r"#\d+", request.text)[-1:]
         return [{"content": " ".join(["re", *asked, os.urandom(12).hex()])}]

@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hubbub.kernel.cli import Options, common_options, run_until_stopped
+from hubbub.kernel.cli import Options, common_options, run_to_end
 
 if TYPE_CHECKING:
     from hubbub.kernel import App
-
-INTERRUPTED = 130
 
 
 def _load(options: Options, *, reads: bool) -> "App":
@@ -36,8 +34,7 @@ def ask(options: Options, text: tuple[str, ...]) -> None:
     if not (task := " ".join(text).strip()):
         raise InputError("the task is empty. Give its text, or `-` to read tasks from standard input.")
     failed: list[str] = []
-    if not run_until_stopped(partial(run_tasks, _load(options, reads=task == "-"), options, task, failed)):
-        sys.exit(INTERRUPTED)
+    run_to_end(partial(run_tasks, _load(options, reads=task == "-"), options, task, failed))
     sys.exit(bool(failed))
 
 
@@ -48,6 +45,5 @@ def chat(options: Options) -> None:
     from hubbub.plugins.adapters.console.conversation import converse
 
     failed: list[str] = []
-    if not run_until_stopped(partial(converse, _load(options, reads=True), options, failed)):
-        sys.exit(INTERRUPTED)
+    run_to_end(partial(converse, _load(options, reads=True), options, failed))
     sys.exit(bool(failed) and not sys.stdin.isatty())

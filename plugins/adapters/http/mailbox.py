@@ -10,6 +10,7 @@ import trio
 from hubbub.kernel import Instance
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.http.config import Config
+from hubbub.plugins.common.spans import DAY
 from hubbub.schemas import (
     OPERATOR,
     Batch,
@@ -35,7 +36,6 @@ from hubbub.schemas import (
     plain_text,
 )
 
-DAY = 86_400
 PAGE = 100
 
 

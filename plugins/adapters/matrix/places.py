@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from hubbub.plugins.common.spans import DAY
 from hubbub.schemas import Batch, Clock, Store, Table, Value
 
-KEPT_SECONDS = 365 * 86_400
+KEPT_SECONDS = 365 * DAY
 
 
 class Place(Value, frozen=True, kw_only=True):

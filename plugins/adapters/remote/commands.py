@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hubbub.kernel.cli import Options, common_options, printable, run_until_stopped
+from hubbub.kernel.cli import Options, common_options, printable, run_to_end
 from hubbub.plugins.adapters.remote.accounts import account, exports, name_of, server_config
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def credentials(options: Options, name: str, rotate: bool) -> None:
             lines += ["", "# Add this to your NATS server's config, and restart it.", row["server_config"]]
         options.show(row, "\n".join(lines))
 
-    run_until_stopped(work)
+    run_to_end(work)
 
 
 @adapter.command()
@@ -82,7 +82,7 @@ def revoke(options: Options, name: str) -> None:
         rest = f"Remove the account `{user}` and the exports to it from your NATS server's config, and restart it."
         options.show({"user": user}, f"{user} is revoked." if broker.settings.serve else rest)
 
-    run_until_stopped(work)
+    run_to_end(work)
 
 
 @adapter.command()
@@ -106,7 +106,7 @@ def status(options: Options) -> None:
         if not shown:
             click.echo("No adapter has run yet. `hubbub run` starts them.", err=True)
 
-    run_until_stopped(work)
+    run_to_end(work)
 
 
 def _verdict(health: "AdapterHealth | None", now: float) -> tuple[bool, str]:
@@ -135,7 +135,7 @@ def dead(options: Options) -> None:
         if not refusals:
             click.echo("There are no dead letters.", err=True)
 
-    run_until_stopped(work)
+    run_to_end(work)
 
 
 def _broker(app: "App") -> "Broker":

@@ -4,9 +4,10 @@ import logging
 from dataclasses import dataclass
 
 from hubbub.plugins.adapters.telegram.api import Api, CallFailed
+from hubbub.plugins.common.spans import DAY
 from hubbub.schemas import Batch, Clock, Store, StoreError, Table, TurnChanged
 
-KEPT_SECONDS = 30 * 86_400
+KEPT_SECONDS = 30 * DAY
 
 _SHOWN = Table("telegram", "keyboards", bool)  # (instance, turn, their chat, message)
 

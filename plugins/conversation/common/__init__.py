@@ -12,7 +12,6 @@ import trio
 from hubbub.kernel import backoff
 from hubbub.schemas import Batch, Conflict, Key, Lease, Leases, Log, Store, StoreError, Table
 
-DAY = 86_400
 GRACE_SECONDS = 3
 SWEEP_SECONDS = 3
 """In a cluster: how soon work is found of which no word came, as when the process that stored it was killed."""

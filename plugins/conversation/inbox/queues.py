@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from pydantic import PositiveFloat, PositiveInt
 
 from hubbub.kernel import Agent, Instance, Settings
-from hubbub.plugins.conversation.common import DAY, all_keys
+from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.conversation.common import all_keys
 from hubbub.plugins.conversation.common.api_calls import admitted
 from hubbub.schemas import (
     ABSENT,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent
-from hubbub.plugins.conversation.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.schemas import AdapterHealth, AdapterStatus, AdapterWatch, Batch, Clock, Invalid, Refusal, Store, Table
 
 MAX_REFUSALS = 200

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hubbub.kernel.cli import Options, common_options, run_until_stopped, text_of
+from hubbub.kernel.cli import Options, common_options, run_to_end, text_of
 
 if TYPE_CHECKING:
     from hubbub.kernel import Agent
@@ -39,7 +39,7 @@ def why(options: Options, message: str | None, chat: str | None, last: int) -> N
             if not rows:
                 click.echo("There are no messages yet.", err=True)
 
-    run_until_stopped(show)
+    run_to_end(show)
 
 
 @click.command()

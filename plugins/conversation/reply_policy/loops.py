@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from hubbub.plugins.conversation.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.conversation.reply_policy.features import Scene
 from hubbub.plugins.conversation.reply_policy.records import Run
 from hubbub.plugins.conversation.reply_policy.settings import Rules

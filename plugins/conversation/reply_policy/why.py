@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Everywhere
-from hubbub.plugins.conversation.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.conversation.reply_policy import phrases
 from hubbub.schemas import (
     Chat,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hubbub.kernel.cli import Options, common_options, run_until_stopped
+from hubbub.kernel.cli import Options, common_options, run_to_end
 
 if TYPE_CHECKING:
     from hubbub.plugins.conversation.send_queue.records import DeadLetter
@@ -48,7 +48,7 @@ def outbox(options: Options, retry: tuple[str, ...], discard: tuple[str, ...]) -
                     await settle(store, letter, retry=bool(retry))
                     _show(options, letter, "retrying" if retry else "discarded")
 
-    run_until_stopped(work)
+    run_to_end(work)
 
 
 def _show(options: Options, letter: "Stored[DeadLetter]", state: str) -> None:

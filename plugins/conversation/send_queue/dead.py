@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import trio
 
 from hubbub.kernel import Instance
-from hubbub.plugins.conversation.common import DAY, Shifts
+from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.conversation.common import Shifts
 from hubbub.plugins.conversation.send_queue.records import DEAD, DeadLetter, Queued
 from hubbub.plugins.conversation.send_queue.settings import Config
 from hubbub.schemas import OPERATOR, Batch, Clock, InputError, Leases, Part, Receipt, Store, Stored

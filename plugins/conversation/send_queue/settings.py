@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from hubbub.kernel import Settings
-from hubbub.plugins.conversation.common import DAY
+from hubbub.plugins.common.spans import DAY
 
 
 class Config(Settings):

@@ -7,7 +7,8 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Instance, backoff
-from hubbub.plugins.conversation.common import DAY, commit_patiently
+from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.conversation.common import commit_patiently
 from hubbub.plugins.conversation.send_queue.courier import Courier
 from hubbub.plugins.conversation.send_queue.dead import DeadLetters
 from hubbub.plugins.conversation.send_queue.line import Line

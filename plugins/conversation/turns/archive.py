@@ -8,7 +8,7 @@ from functools import partial
 from hashlib import sha256
 
 from hubbub.kernel import Agent
-from hubbub.plugins.conversation.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.conversation.turns.history import RECENT, History
 from hubbub.plugins.conversation.turns.records import STEPS, TURNS
 from hubbub.plugins.conversation.turns.settings import Config

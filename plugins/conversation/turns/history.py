@@ -7,7 +7,9 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.conversation.turns.records import HISTORY, RESETS, HistoryEntry
+from hubbub.plugins.conversation.turns.settings import Config
 from hubbub.schemas import (
     Audience,
     Batch,
@@ -35,6 +37,7 @@ NEVER = 0, 0.0
 
 @dataclass(frozen=True)
 class History(Conversations):
+    config: Config
     agent: Agent
     store: Store
     inbox: Inbox
@@ -91,7 +94,9 @@ class History(Conversations):
 
     def as_of(self, reset: Reset | None) -> "History":
         """For a turn that resumes or is replayed: the store keeps only a chat's latest reset."""
-        return self if reset is None else _AsOf(self.agent, self.store, self.inbox, self.clock, self.reach, reset)
+        if reset is None:
+            return self
+        return _AsOf(self.config, self.agent, self.store, self.inbox, self.clock, self.reach, reset)
 
     async def language(self, messages: Sequence[Message]) -> Language:
         """That of these messages, or else of their sender's last words, or else of the chat's."""
@@ -115,14 +120,15 @@ class History(Conversations):
         key = (self.agent.id, *exchange.messages[0].chat.key)
         last = await self.store.read(HISTORY, key, limit=1, reverse=True, audience=audience)
         entry = HistoryEntry(last[0].value.number + 1 if last else 0, exchange, started)
-        batch.append(HISTORY, key, entry, provenance=provenance)
+        batch.append(HISTORY, key, entry, provenance=provenance, expires=self._expiry())
 
     async def adopt(self, batch: Batch, first: Message, exchanges: Sequence[Exchange]) -> None:
         """Make exchanges from elsewhere the history of a message's chat, unless it has one."""
         key = (self.agent.id, *first.chat.key)
         if not await self.store.read(HISTORY, key, limit=1, audience=first.audience(self.agent.id)):
             for number, exchange in enumerate(exchanges):
-                batch.append(HISTORY, key, HistoryEntry(number, exchange, first.received), provenance=first.provenance)
+                entry = HistoryEntry(number, exchange, first.received)
+                batch.append(HISTORY, key, entry, provenance=first.provenance, expires=self._expiry())
 
     async def retract(self, batch: Batch, first: Message) -> None:
         """Take out the recent exchange that began with a message."""
@@ -133,6 +139,9 @@ class History(Conversations):
 
     def reset(self, batch: Batch, chat: Chat) -> None:
         batch.put(RESETS, (self.agent.id, *chat.key), self.clock.now())
+
+    def _expiry(self) -> float | None:
+        return self.config.history_days and self.clock.now() + self.config.history_days * DAY
 
 
 @dataclass(frozen=True)

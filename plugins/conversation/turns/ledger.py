@@ -7,7 +7,7 @@ from typing import Literal
 import trio
 from msgspec.structs import replace
 
-from hubbub.plugins.conversation.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.conversation.turns.desk import Desk
 from hubbub.plugins.conversation.turns.records import OPEN, STEPS, TURNS, Open, open_key
 from hubbub.schemas import Batch, Exchange, Message, Outcome, Provenance, Step, TurnRecord, Usage

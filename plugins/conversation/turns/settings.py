@@ -17,3 +17,4 @@ class Config(Settings):
     pre_reply_text: str = ""
     stale_seconds: PositiveFloat = 900
     keep_days: PositiveFloat = 30
+    history_days: PositiveFloat | None = None

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent
-from hubbub.plugins.conversation.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.conversation.turns.records import TIMERS, WAITS, Wait
 from hubbub.schemas import ABSENT, OPERATOR, Batch, Clock, Lane, Lease, Provenance, Store, Stored, encode
 

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 from hubbub.schemas import Entry, Fact, Key, Log, Namespace, Scope, Table, Value
 
-DAY = 86_400
 PINNED = "pinned"
 
 NAMESPACE = Namespace("memory")

@@ -10,7 +10,8 @@ from typing import Any, TypeVar, get_args
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent
-from hubbub.plugins.memory.memory.records import CHANGES, DAY, FACTS, NAMESPACE, PLACES, WITHDRAWN, Place
+from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.memory.memory.records import CHANGES, FACTS, NAMESPACE, PLACES, WITHDRAWN, Place
 from hubbub.plugins.memory.memory.settings import Config
 from hubbub.plugins.memory.memory.wording import label, one_line
 from hubbub.schemas import (

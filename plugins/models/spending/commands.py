@@ -4,7 +4,7 @@ from datetime import datetime
 
 import click
 
-from hubbub.kernel.cli import Options, common_options, run_until_stopped
+from hubbub.kernel.cli import Options, common_options, run_to_end
 
 _KINDS = ("agent", "chat", "role", "sender")
 
@@ -33,4 +33,4 @@ def usage(options: Options, day: datetime | None) -> None:
         if not totals:
             click.echo(f"Nothing is on record for {date}.", err=True)
 
-    run_until_stopped(show)
+    run_to_end(show)

@@ -10,6 +10,7 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Instance
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.models.spending.records import (
     CHARGES,
     HOLDS,
@@ -26,7 +27,6 @@ from hubbub.schemas import ABSENT, Batch, Clock, Conflict, Store, StoreError, ne
 
 T = TypeVar("T")
 
-DAY = 86_400
 FOLD_CHARGES = 256
 HOLD_SECONDS = 60  # how long a hold outlives its process
 RENEW_SECONDS = 20

@@ -8,6 +8,7 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Instance
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.models.spending import phrases
 from hubbub.plugins.models.spending.bill import (
     Balance,
@@ -21,7 +22,7 @@ from hubbub.plugins.models.spending.bill import (
     prompt_cost,
 )
 from hubbub.plugins.models.spending.days import Calendar
-from hubbub.plugins.models.spending.ledger import DAY, Ledger, Page
+from hubbub.plugins.models.spending.ledger import Ledger, Page
 from hubbub.plugins.models.spending.records import NOTHING, Account, Amount, Charge, Hold
 from hubbub.plugins.models.spending.settings import Config
 from hubbub.schemas import Denied, Model, ModelCall, ModelResponse, Phrase, Prices, StoreError

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import trio
 
 from hubbub.kernel import Instance
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.models.tool_protocol.settings import Config
 from hubbub.plugins.models.tool_protocol.writing import prompt
 from hubbub.schemas import (
@@ -57,7 +58,7 @@ class _Server:
 class Discovery:
     def __init__(self, config: Config, instance: Instance, store: Store | None, clock: Clock) -> None:
         self._store, self._clock, self._log = store, clock, instance.log
-        self._lasts = config.remember_days * 86400
+        self._lasts = config.remember_days * DAY
         self._servers: dict[tuple[str, str], _Server] = {}
 
     async def takes_tools(self, profile: ModelProfile) -> bool | None:

@@ -14,6 +14,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hubbub.plugins.common.serving import host_and_port
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.common.wire import Refusal, as_json, bearer, read_body
 from hubbub.plugins.operations.dashboard.keys import Keys, Operator, same
 from hubbub.plugins.operations.dashboard.records import SESSIONS, Session
@@ -139,7 +140,7 @@ class Access:
         return await self._begin(request, operator, RedirectResponse("./", 303))
 
     async def _begin(self, request: Request, operator: Operator, response: Response) -> Response:
-        cookie, seconds = secrets.token_hex(32), int(self.keys.config.session_days * 86_400)
+        cookie, seconds = secrets.token_hex(32), int(self.keys.config.session_days * DAY)
         session = Session(operator.name, operator.sign(f"session {cookie}"), self.keys.clock.now() + seconds)
         (batch := Batch()).put(SESSIONS, _key(cookie), session, expires=session.until)
         await self.store.commit(batch)

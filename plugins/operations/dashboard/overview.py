@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from hubbub.kernel import App
 from hubbub.plugins.common.operating import Playground, Vitals
+from hubbub.plugins.common.spans import HOUR
 from hubbub.plugins.operations.common.checkup import FRESH_SECONDS
 from hubbub.plugins.operations.common.health import bus_trouble
 from hubbub.plugins.operations.dashboard.records import Figures
-from hubbub.plugins.operations.dashboard.statistics import HOUR, MINUTE, Statistics, percentile, total
+from hubbub.plugins.operations.dashboard.statistics import MINUTE, Statistics, percentile, total
 from hubbub.schemas import AdapterWatch, Bus, Clock, Page, Phrase
 from hubbub.schemas import pages as ui
 

@@ -2,10 +2,9 @@
 
 import click
 
-from hubbub.kernel.cli import Options, common_options, run_until_stopped
+from hubbub.kernel.cli import Options, common_options, run_to_end
 
 DIFFERS = 3
-INTERRUPTED = 130
 
 _NO_TURN = "there is no turn {}. `hubbub trace --last 10` shows the newest ones."
 
@@ -33,7 +32,7 @@ def trace(options: Options, turn: str | None, last: int) -> None:
                 result = await journal.result(record.id)
                 options.show(result, draw(record, result, await archive.steps(record.id)))
 
-    run_until_stopped(show)
+    run_to_end(show)
 
 
 @click.command()
@@ -47,7 +46,7 @@ def replay(options: Options, turn: str | None, model: str | None) -> None:
 
     if model == "":
         raise click.BadParameter("name a model instance of the config.", param_hint="--model")
-    app, code = options.load(), INTERRUPTED
+    app, code = options.load(), 0
 
     async def run() -> None:
         nonlocal code
@@ -60,5 +59,5 @@ def replay(options: Options, turn: str | None, model: str | None) -> None:
             options.show(found, tell(found))
             code = 0 if found.identical else DIFFERS
 
-    run_until_stopped(run)
+    run_to_end(run)
     raise click.exceptions.Exit(code)

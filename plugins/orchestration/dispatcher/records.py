@@ -6,7 +6,7 @@ from functools import partial
 import trio
 from msgspec.structs import replace
 
-from hubbub.plugins.orchestration.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.orchestration.dispatcher import life
 from hubbub.plugins.orchestration.dispatcher.life import Entry
 from hubbub.plugins.orchestration.dispatcher.settings import Config

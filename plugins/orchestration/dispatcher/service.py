@@ -10,6 +10,7 @@ import msgspec
 import trio
 from msgspec.structs import replace
 
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.orchestration.common import MAX_DEPTH, OPERATOR_USER, depth_of, resolve
 from hubbub.plugins.orchestration.dispatcher import life
 from hubbub.plugins.orchestration.dispatcher.callbacks import checked_url
@@ -34,7 +35,7 @@ from hubbub.schemas import (
 POLL_SECONDS = 0.5  # how soon a change is seen of which no event came
 MAX_ID = 300
 MAX_RETRIES = 1000
-MAX_TIMEOUT_SECONDS = 30 * 86_400
+MAX_TIMEOUT_SECONDS = 30 * DAY
 
 
 @dataclass

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from hubbub.kernel import read_text, suggestion
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.orchestration.common import MAX_DEPTH
 from hubbub.schemas import InputError, Value, well_formed
 
@@ -34,7 +35,7 @@ class Stage(Value, frozen=True, kw_only=True):
     depends_on: tuple[str, ...] = ()
     inputs: dict[str, Any] = msgspec.field(default_factory=dict)
     when: str | bool = True
-    timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=30 * 86_400)] | None = None
+    timeout_seconds: Annotated[float, msgspec.Meta(gt=0, le=30 * DAY)] | None = None
     retries: Annotated[int, msgspec.Meta(ge=0, le=1000)] = 0
     undo: Undo | None = None
 

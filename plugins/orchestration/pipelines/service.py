@@ -12,7 +12,8 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Instance
-from hubbub.plugins.orchestration.common import DAY, OPERATOR_USER, resolve
+from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.orchestration.common import OPERATOR_USER, resolve
 from hubbub.plugins.orchestration.pipelines.checks import Checker, levels
 from hubbub.plugins.orchestration.pipelines.definition import Pipeline, Stage, read_pipeline, refusal
 from hubbub.plugins.orchestration.pipelines.notices import notice

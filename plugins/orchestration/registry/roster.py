@@ -11,7 +11,7 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, ByAgent, Instance, suggestion
-from hubbub.plugins.orchestration.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.orchestration.registry.settings import Config
 from hubbub.plugins.orchestration.registry.text import TEXT
 from hubbub.schemas import (

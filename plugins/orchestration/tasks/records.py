@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from hubbub.kernel import Instance
-from hubbub.plugins.orchestration.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.orchestration.tasks.settings import Config
 from hubbub.schemas import (
     OPERATOR,

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hubbub.kernel.cli import Options, common_options, run_until_stopped
+from hubbub.kernel.cli import Options, common_options, run_to_end
 
 if TYPE_CHECKING:
     from hubbub.plugins.reasoning.skills.shelf import Shelf
     from hubbub.plugins.reasoning.skills.skill import Skill
 
-INTERRUPTED = 130
 WIDTH = 120
 
 
@@ -100,8 +99,7 @@ def _run(options: Options, work: Callable[["Shelf"], Awaitable[None]]) -> None:
         async with app.running(Shelf):
             await work(await app.get(Shelf))
 
-    if not run_until_stopped(started):
-        sys.exit(INTERRUPTED)
+    run_to_end(started)
 
 
 def _show(options: Options, shelf: "Shelf", skill: "Skill", text: str = "") -> None:

@@ -10,6 +10,7 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Instance
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.reasoning.token_budget.calibration import Calibration
 from hubbub.plugins.reasoning.token_budget.digest import digest, line
 from hubbub.plugins.reasoning.token_budget.fitting import Fitter, room_for
@@ -44,7 +45,7 @@ MODEL_SECONDS = 120
 MOST_EXCHANGES = 40  # in one request
 EXCHANGE_TOKENS = 150  # the room that each should have there
 REQUEST_TOKENS = 8000
-SUPERSEDED_SECONDS = 30 * 86_400
+SUPERSEDED_SECONDS = 30 * DAY
 
 
 class Summary(Value, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.social.emotion.labels import PLACES, VAGUE, Point, emotion_at, point_of
 from hubbub.plugins.social.emotion.settings import Config
 from hubbub.schemas import Emotion, Mood, Value
@@ -52,7 +53,7 @@ class Averages(Value, frozen=True, kw_only=True):
             self,
             time=max(time, self.time),
             short=self.short.faded(seconds / 60 / config.short_half_life_minutes),
-            long=self.long.faded(seconds / 86_400 / config.long_half_life_days),
+            long=self.long.faded(seconds / DAY / config.long_half_life_days),
         )
 
     def counting(self, emotion: Emotion, thread: str, position: int) -> "Averages":

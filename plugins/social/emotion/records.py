@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from hubbub.kernel import Agent
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.social.emotion.averages import Averages
 from hubbub.plugins.social.emotion.settings import Config
 from hubbub.schemas import ABSENT, OPERATOR, Audience, Batch, Conflict, Namespace, Provenance, Scope, Store, Table
@@ -29,7 +30,7 @@ class Records:
         key, batch = (self.agent.id, user, scope.kind, scope.id), Batch()
         stored = await self.store.get(AVERAGES, key, audience=OPERATOR)
         averages = change(stored.value if stored else Averages())
-        expires = averages.time + KEPT_HALF_LIVES * self.config.long_half_life_days * 86_400
+        expires = averages.time + KEPT_HALF_LIVES * self.config.long_half_life_days * DAY
         batch.expect(AVERAGES, key, stored.version if stored else ABSENT)
         batch.put(AVERAGES, key, averages, provenance=Provenance(scope, (user,)), expires=expires)
         with suppress(Conflict):  # another process may have erased it, and then it must not come back

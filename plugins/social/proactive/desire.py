@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from hubbub.plugins.social.common import DAY, HOUR
+from hubbub.plugins.common.spans import DAY, HOUR
 from hubbub.plugins.social.proactive.records import Attempt
 from hubbub.plugins.social.proactive.settings import Config
 from hubbub.schemas import Message

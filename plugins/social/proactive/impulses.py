@@ -7,7 +7,8 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Instance
-from hubbub.plugins.social.common import DAY, Territory, is_talk, template, territory_of
+from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.social.common import Territory, is_talk, template, territory_of
 from hubbub.plugins.social.proactive.desire import cap_reached, desire, is_heeded, unheeded
 from hubbub.plugins.social.proactive.manners import Manners
 from hubbub.plugins.social.proactive.records import ATTEMPTS, KEPT, Attempt, Records

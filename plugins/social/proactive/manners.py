@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, middleware
-from hubbub.plugins.social.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.social.proactive.desire import FRESH_SECONDS
 from hubbub.plugins.social.proactive.records import DEADLINES, Records
 from hubbub.plugins.social.proactive.settings import Config

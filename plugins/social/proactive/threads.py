@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from hubbub.plugins.social.common import DAY, HOUR
+from hubbub.plugins.common.spans import DAY, HOUR
 from hubbub.schemas import Mention, Message, Quote
 
 QUESTION_SECONDS = 600  # people get the first chance

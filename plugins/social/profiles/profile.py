@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hubbub.plugins.social.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.social.profiles.settings import Config
 from hubbub.schemas import Value
 

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from hubbub.kernel import Agent
-from hubbub.plugins.social.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.social.profiles.profile import Profile
 from hubbub.plugins.social.profiles.settings import Config
 from hubbub.schemas import (

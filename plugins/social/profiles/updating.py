@@ -7,7 +7,8 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Instance
-from hubbub.plugins.social.common import HOUR, Territory, template
+from hubbub.plugins.common.spans import HOUR
+from hubbub.plugins.social.common import Territory, template
 from hubbub.plugins.social.profiles.profile import Profile, Reading
 from hubbub.plugins.social.profiles.records import PROFILES, TALLIES, Clue, Profiles, Tally
 from hubbub.plugins.social.profiles.tallying import put_tally

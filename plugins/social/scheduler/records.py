@@ -8,7 +8,8 @@ from typing import Literal
 import trio
 
 from hubbub.kernel import Agent
-from hubbub.plugins.social.common import DAY, PAGE, scan_all
+from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.social.common import PAGE, scan_all
 from hubbub.plugins.social.scheduler.times import Timing
 from hubbub.schemas import (
     OPERATOR,

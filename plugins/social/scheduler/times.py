@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from hubbub.plugins.social.common import DAY
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.social.scheduler.settings import Config
 from hubbub.schemas import InputError, Value
 

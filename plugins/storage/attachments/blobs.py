@@ -10,6 +10,7 @@ import trio
 from pydantic import PositiveFloat, PositiveInt
 
 from hubbub.kernel import Settings
+from hubbub.plugins.common.spans import DAY
 from hubbub.schemas import (
     OPERATOR,
     AttachmentError,
@@ -25,7 +26,6 @@ from hubbub.schemas import (
     Value,
 )
 
-DAY = 86_400
 PAGE = 500
 GONE = "it has expired, or was erased"
 

@@ -1,7 +1,6 @@
 """`hubbub data backup`, `restore` and `copy`."""
 
 import os
-import sys
 import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hubbub.kernel.cli import Options, common_options, run_until_stopped
+from hubbub.kernel.cli import Options, common_options, run_to_end
 
 if TYPE_CHECKING:
     from hubbub.plugins.storage.data.archive import Contents
@@ -105,11 +104,9 @@ def _report(options: Options, work: Callable[[], Awaitable["Contents"]], sentenc
 
     options.load()
     try:
-        finished = run_until_stopped(run)
+        run_to_end(run)
     except* OSError as group:
         raise HubbubError(f"cannot read or write a file: {_first(group)}") from None
-    if not finished:
-        sys.exit(130)
 
 
 def _first(error: BaseException) -> BaseException:

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hubbub.kernel.cli import Options, common_options, run_until_stopped
+from hubbub.kernel.cli import Options, common_options, run_to_end
 
 if TYPE_CHECKING:
     from hubbub.plugins.tools.mcp.status import Status
 
-INTERRUPTED = 130
 WIDTH = 100
 
 
@@ -36,8 +35,7 @@ def list_servers(options: Options) -> None:
             for status in statuses:
                 _show(options, status)
 
-    if not run_until_stopped(work):
-        sys.exit(INTERRUPTED)
+    run_to_end(work)
     if not statuses:
         click.echo("There are no servers. Add a table [plugins.mcp.servers.NAME], or a JSON file to `files`.", err=True)
     sys.exit(any(status.state == "unavailable" for status in statuses))

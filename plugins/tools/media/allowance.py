@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from hubbub.kernel import Agent, Instance
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.tools.media.settings import Server
 from hubbub.schemas import ABSENT, AttachmentError, Batch, Clock, Conflict, Namespace, Store, Table
 
 if TYPE_CHECKING:
     from hubbub.plugins.tools.media.servers import Client
 
-DAY = 86_400
 
 NAMESPACE = Namespace("media")
 USES = Table("media", "uses", tuple[float, ...])  # (agent, what, user): the times of the last day's

@@ -10,7 +10,8 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.kernel import Everywhere, middleware
-from hubbub.plugins.tools.media.allowance import DAY, Allowance
+from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.tools.media.allowance import Allowance
 from hubbub.plugins.tools.media.settings import Config
 from hubbub.schemas import (
     MESSAGE,

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import Field, PositiveInt
 
 from hubbub.kernel import Instance, Setup
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.tools.common.workspace import WorkspaceSettings
 
 
@@ -14,7 +15,7 @@ class Config(WorkspaceSettings):
     bubblewrap: str = Field(default="bwrap", min_length=1)
     allow_unconfined: bool = False
     readable: tuple[str, ...] = ()
-    timeout_seconds: float = Field(default=60, gt=0, le=86_400)
+    timeout_seconds: float = Field(default=60, gt=0, le=DAY)
     max_memory_bytes: int = Field(default=2**30, ge=2**25)
     max_processes: int = Field(default=128, ge=4)
     max_output_bytes: PositiveInt = 10 * 2**20

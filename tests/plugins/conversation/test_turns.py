@@ -221,6 +221,15 @@ async def test_erasing_a_user_leaves_none_of_their_words_in_the_store(mock_clock
         assert (await result_of(bot, kept)).final_answer == "echo: kept"
 
 
+@pytest.mark.parametrize(("setting", "kept"), [("", True), ("history_days = 3", True), ("history_days = 1", False)])
+async def test_history_goes_after_history_days(setting, kept, mock_clock):
+    async with open_bot(f"{AT_ONCE}[plugins.turns]\n{setting}") as bot:
+        await bot.ask("my bicycle is green")
+        await bot.restart(downtime=2 * 86_400)
+        await bot.ask("good morning")
+        assert ("bicycle" in prompt_text(bot.model.requests[1])) == kept
+
+
 async def test_ended_turns_go_after_keep_days(mock_clock):
     async with open_bot(AT_ONCE + "[plugins.turns]\nkeep_days = 1") as bot:
         event = await bot.say("hello")

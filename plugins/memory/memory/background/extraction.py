@@ -10,10 +10,11 @@ from itertools import takewhile
 import msgspec
 
 from hubbub.kernel import Instance
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.memory.memory.background.asking import Asker, clipped, longest, size
 from hubbub.plugins.memory.memory.background.reading import HORIZON, MAX_EVENTS, Reader
 from hubbub.plugins.memory.memory.finder import Finder
-from hubbub.plugins.memory.memory.records import DAY, Place
+from hubbub.plugins.memory.memory.records import Place
 from hubbub.plugins.memory.memory.settings import Config
 from hubbub.plugins.memory.memory.shelves import Shelves, tidy_id
 from hubbub.plugins.memory.memory.wording import day_of, label, one_line

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hubbub.kernel import Agent
-from hubbub.plugins.memory.memory.records import CURSORS, DAY
+from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.memory.memory.records import CURSORS
 from hubbub.plugins.memory.memory.shelves import Shelves
 from hubbub.schemas import ABSENT, OPERATOR, Batch, Chat, Fate, Inbox, Key, Message, Store
 

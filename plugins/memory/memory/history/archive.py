@@ -8,7 +8,8 @@ from itertools import islice
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, suggestion
-from hubbub.plugins.memory.memory.records import DAY, DIGESTS, IMPORTED, Line
+from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.memory.memory.records import DIGESTS, IMPORTED, Line
 from hubbub.plugins.memory.memory.shelves import PAGE, Shelves
 from hubbub.schemas import (
     OPERATOR,

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import trio
 from msgspec.structs import replace
 
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.memory.common.vectors import embed_missing
 from hubbub.plugins.memory.memory.finder import Finder
 from hubbub.plugins.memory.memory.history.archive import Archive, line_of
-from hubbub.plugins.memory.memory.records import DAY, Line
+from hubbub.plugins.memory.memory.records import Line
 from hubbub.plugins.memory.memory.settings import Config
 from hubbub.plugins.memory.memory.shelves import PAGE
 from hubbub.schemas import (

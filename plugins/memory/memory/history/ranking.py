@@ -4,9 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
 
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.memory.memory.history.periods import Period
 from hubbub.plugins.memory.memory.history.settings import Weights
-from hubbub.plugins.memory.memory.records import DAY
 from hubbub.schemas import Entry, Hit
 
 REACH = 2

@@ -1,7 +1,6 @@
 """`hubbub audit`."""
 
 import re
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta, tzinfo
@@ -10,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hubbub.kernel.cli import Options, common_options, run_until_stopped
+from hubbub.kernel.cli import Options, common_options, run_to_end
 
 if TYPE_CHECKING:
     from hubbub.schemas import AuditEntry
 
 PREVIEW = 200
-INTERRUPTED = 130
 
 _AGO = re.compile(r"(\d+(?:\.\d+)?) ?([smhdw])")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
@@ -69,8 +67,7 @@ def audit(options: Options, since: str | None, until: str | None, as_csv: bool, 
                 click.echo("\n".join(["No entry of the audit log matches.", *_hints(filters, seen)]), err=True)
 
     try:
-        if not run_until_stopped(show):
-            sys.exit(INTERRUPTED)  # a cut export must not pass for a whole one
+        run_to_end(show)
     except* BrokenPipeError:
         raise BrokenPipeError(32, "the reader left") from None
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from pydantic import PositiveFloat
 
 from hubbub.kernel import Instance, Settings, read_text, redact
+from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.tools.sandbox.audit.keys import difference, digests
 from hubbub.schemas import (
     ABSENT,
@@ -28,7 +29,6 @@ from hubbub.schemas import (
     well_formed,
 )
 
-DAY = 86_400
 PAGE = 500
 MAX_CONTENT = 16_000
 
