@@ -97,8 +97,6 @@ def locate(setting: str | None, folder: Path) -> Path:
 def load(path: Path) -> Contract:
     try:
         return Contract.model_validate(tomllib.loads(read_text(path, MAX_BYTES)))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: is not valid TOML: {error}") from None
     except ValidationError as error:
         faults = (
             (str(path), ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
@@ -106,3 +104,5 @@ def load(path: Path) -> Contract:
         )
         told = "\n".join(": ".join(filter(None, fault)) for fault in faults)
         raise InputError(told.replace("Extra inputs are not permitted", "a contract has no such key")) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: is not valid TOML: {error}") from None

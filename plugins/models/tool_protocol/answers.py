@@ -40,8 +40,13 @@ def reply_so_far(text: str) -> str | None:
 
 def value_in(raw: str, cleaned: str, shape: Shape) -> Any:
     """The first reading that fits. Raises `Misfit`, with the fault of the first that is JSON at all."""
-    with suppress(json.JSONDecodeError, RecursionError):
-        return shape.fitted(json.loads(raw))  # cleaning would take markup out of its strings
+    try:
+        value = json.loads(raw)  # cleaning would take markup out of its strings
+    except (ValueError, RecursionError):
+        pass
+    else:
+        with suppress(RecursionError):
+            return shape.fitted(value)
     spans = sorted((cleaned.find(left), cleaned.rfind(right) + 1) for left, right in ("{}", "[]") if left in cleaned)
     unreadable, misfit = None, None
     for text in (cleaned, *_FENCED.findall(cleaned)[-1:], *(cleaned[start:end] for start, end in spans[:1])):

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import warnings
 from typing import Any
 
 from simpleeval import EvalWithCompoundTypes  # type: ignore[import-untyped]
@@ -32,7 +33,8 @@ class Condition(ast.NodeTransformer):
         if len(text) > MAX_LENGTH or _MARK.search(text):
             raise InputError(f"a condition has up to {MAX_LENGTH:,} characters, and no name like _ref_0_")
         try:
-            self._tree = self.visit(ast.parse(f"({PATTERN.sub(self._marked, text)}\n)", mode="eval").body)
+            with warnings.catch_warnings(action="ignore"):  # Python's, of its own syntax
+                self._tree = self.visit(ast.parse(f"({PATTERN.sub(self._marked, text)}\n)", mode="eval").body)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             problem = getattr(error, "msg", "it nests too deep")
             raise InputError(f"{text[:80]!r} is no expression: {problem}. Write `and`, `or`, `not` and `==`") from None

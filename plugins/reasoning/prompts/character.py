@@ -54,10 +54,10 @@ class _File(Settings):
 def parse(name: str, text: str) -> Character:
     try:
         file = _File.model_validate(tomllib.loads(text))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{name}: {error}.") from None
     except pydantic.ValidationError as error:
         raise InputError(f"{name}: {' '.join(map(_worded, error.errors()))}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name}: {error}.") from None
     if len(file.model_dump_json(exclude={"lore"})) > MAX_CHARACTERS:
         raise InputError(f"{name}: it has more than {MAX_CHARACTERS:,} characters. Move some into `lore`.")
     return Character(
