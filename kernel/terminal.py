@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 
 MAX_LINE = 2**20
 
-_CONTROLS = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROLS = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def text_of(argument: str) -> str:
@@ -37,4 +37,4 @@ async def inputs(words: Sequence[str]) -> AsyncIterator[str]:
 
 def printable(text: str) -> str:
     """Other people's text must not drive the terminal."""
-    return _CONTROLS.sub(" ", text)
+    return _CONTROLS.sub(" ", text.replace("\r\n", "\n"))

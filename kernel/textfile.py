@@ -1,16 +1,9 @@
 """Text files, as people really save them."""
 
-import codecs
 from pathlib import Path
 
+from hubbub.kernel.charsets import marked_encoding
 from hubbub.schemas import InputError
-
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -22,7 +15,7 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     if len(data) > max_bytes:
         raise InputError(f"{path}: larger than the limit of {max_bytes:,} bytes")
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
+    encoding = marked_encoding(data) or "utf-8"
     if encoding == "utf-8" and b"\0" in data:
         if data.count(0) * 40 < len(data):  # too few for UTF-16
             line = data.count(b"\n", 0, data.index(0)) + 1

@@ -14,12 +14,45 @@ def examples(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/config.md"])
-def test_the_example_config_loads(page, tmp_path):
+CONFIGS = {
+    f"{page.stem}-{number}": text
+    for page in PAGES
+    for number, text in enumerate(examples(page, "toml"))
+    if re.match(r"\[+(hubbub|bus|roles|plugins|agents)\b", text) and page.stem != "tutorial"  # which has its own test
+}
+# What an example leaves to the text around it.
+GIVEN = {
+    "model": {"use": "openai", "model": "any"},
+    "onebot": {"listen": 6199, "access_token": "a-long-token"},
+}
+
+SHAPED = {
+    "OPENAI_API_KEY": "a-long-key",
+    "SLACK_BOT_TOKEN": "xoxb-1-a",
+    "SLACK_APP_TOKEN": "xapp-1-a",
+    "TELEGRAM_TOKEN": "1:" + "a" * 35,
+}
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_each_example_config_loads(name, tmp_path):
     (tmp_path / "dice.py").write_text(examples("README.md", "python")[0])
-    (tmp_path / "plugins.toml").write_text(examples(page, "toml")[0])
-    app = App(tmp_path / "plugins.toml", env={"ONEBOT_TOKEN": "a-long-token", "OPENAI_API_KEY": "a-long-key"})
-    assert "helper" in app.agents
+    (tmp_path / "digest.yaml").write_text(examples("docs/pipelines.md", "yaml")[0])
+    (tmp_path / "mcp.json").write_text('{"mcpServers": {"wiki": {"url": "https://example.com/mcp"}}}')
+    (file := tmp_path / "plugins.toml").write_text(CONFIGS[name])
+
+    def complete(tables):
+        plugins = tables.setdefault("plugins", {})
+        plugins |= {name: table | plugins.get(name, {}) for name, table in GIVEN.items()}
+        if "mcp" in plugins:
+            plugins["mcp"].setdefault("files", ["mcp.json"])
+        tables.setdefault("roles", {}).setdefault("moderator", ["onebot:10002"])
+        listed = [name for name in plugins if name not in tables.get("hubbub", {}).get("plugins", ())]
+        tables.setdefault("agents", {"helper": {"extends": "standard", "plugins": listed}})
+
+    env = dict.fromkeys(re.findall(r"\$\{(\w+)", CONFIGS[name]), "a-long-secret-0123456789")
+    env = {name: f"{value}{number}" for number, (name, value) in enumerate(env.items())} | SHAPED
+    assert "helper" in App(file, amend=complete, env=env).agents
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -17,8 +17,10 @@ from reference import manifest_of
 
 from hubbub.kernel.config import Document, InstanceKeys
 from hubbub.kernel.hooks import Hooks
+from hubbub.plugins.adapters.http.api import OPERATIONS
 from hubbub.plugins.operations.dashboard.site import Site
 from hubbub.plugins.operations.metrics.plugin import Endpoints
+from hubbub.plugins.orchestration.dispatcher.api import Api
 
 ROOT = Path(__file__).parents[2]
 MODULES = (
@@ -122,6 +124,10 @@ def routes():
     """The dashboard's `/api` serves its own scripts alone, and is no part of the surface."""
     yield from (f"route dashboard {method} {path}" for method, path in dashboard_routes() if "/api/" not in path)
     yield from (f"route metrics GET {route.path}" for route in Endpoints(*[Mock()] * 4).routes())
+    yield from (f"route http {operation.method} {operation.path}" for operation in OPERATIONS)
+    yield "route http GET /openapi.json"
+    for route in Api(*[Mock()] * len(dataclasses.fields(Api))).app().routes:
+        yield from (f"route dispatcher_http {method} {route.path}" for method in sorted(route.methods - {"HEAD"}))
 
 
 def generated():

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import trio
 
 from hubbub.kernel import Agent, App
-from hubbub.kernel.cli import Options
+from hubbub.kernel.cli import Options, printable
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.console.keyboard import Pipe, Prompt, without_echo
 from hubbub.plugins.adapters.console.plugin import OWNER, Terminal
-from hubbub.plugins.adapters.console.screen import Screen, printable
+from hubbub.plugins.adapters.console.screen import Screen
 from hubbub.plugins.adapters.console.tasks import CANCEL_SECONDS
 from hubbub.schemas import Chat, Inbound, Inbox, Outbox, Text, TurnArchive, Turns, new_id
 

@@ -12,7 +12,8 @@ from rich.segment import SegmentLines
 from rich.spinner import Spinner
 from rich.text import Text
 
-from hubbub.plugins.adapters.console.screen import Screen, one_line, printable
+from hubbub.kernel.cli import printable
+from hubbub.plugins.adapters.console.screen import Screen, one_line
 
 
 class LiveScreen(Screen):

@@ -1,21 +1,14 @@
 """What the terminal shows: replies on standard output, and progress on standard error."""
 
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import click
 
+from hubbub.kernel.cli import printable
 from hubbub.schemas import HubbubError
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """A model's or a tool's text must not drive the terminal."""
-    return _CONTROL.sub("", text)
 
 
 def one_line(text: str) -> str:

@@ -4,10 +4,10 @@ import click
 import trio
 
 from hubbub.kernel import App
-from hubbub.kernel.cli import Options
+from hubbub.kernel.cli import Options, printable
 from hubbub.plugins.adapters.console.keyboard import Pipe
 from hubbub.plugins.adapters.console.plugin import OWNER, Terminal
-from hubbub.plugins.adapters.console.screen import Screen, printable, writing
+from hubbub.plugins.adapters.console.screen import Screen, writing
 from hubbub.schemas import (
     Batch,
     HubbubError,

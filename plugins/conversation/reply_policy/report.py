@@ -18,7 +18,7 @@ from hubbub.schemas import OPERATOR, Chat, Fate, Inbox, Initiative, InputError, 
 WIDTH = 100
 
 
-def printable(text: str) -> str:
+def excerpt(text: str) -> str:
     """People's text as one short line, which cannot steer a terminal."""
     line = " ".join(text[: WIDTH * 2].split())
     line = line if line.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in line)
@@ -39,8 +39,8 @@ class Row(Struct, frozen=True, kw_only=True):
     explanation: str
 
     def __str__(self) -> str:
-        said = self.sender and printable(f"{self.sender}: {self.text}")
-        heading = "  ".join(filter(None, [self.time, printable(self.chat), printable(self.id), said]))
+        said = self.sender and excerpt(f"{self.sender}: {self.text}")
+        heading = "  ".join(filter(None, [self.time, excerpt(self.chat), excerpt(self.id), said]))
         return f"{heading}\n  {self.explanation}" + f" Turn {self.turn_id}." * bool(self.turn_id)
 
 

@@ -13,7 +13,7 @@ from hubbub.plugins.conversation.reply_policy.decision import Situation, decide
 from hubbub.plugins.conversation.reply_policy.features import Scene
 from hubbub.plugins.conversation.reply_policy.lines import Transcript
 from hubbub.plugins.conversation.reply_policy.records import MAX_GRANTS, Grant, Pace
-from hubbub.plugins.conversation.reply_policy.report import printable
+from hubbub.plugins.conversation.reply_policy.report import excerpt
 from hubbub.plugins.conversation.reply_policy.scorer import score
 from hubbub.plugins.conversation.reply_policy.settings import Rules
 from hubbub.schemas import LogLine
@@ -59,7 +59,7 @@ def replay(
 
 
 def table(entry: LogLine, results: Iterable[Result]) -> str:
-    name, said = printable(str(entry.id)), printable(f"{entry.sender or '*'}: {entry.text}")
+    name, said = excerpt(str(entry.id)), excerpt(f"{entry.sender or '*'}: {entry.text}")
     return "\n".join(
         f"{name:>6}  {r.nick}  {r.score:.2f}  {'reply' if r.reply else '-':5}  {r.reason:17} {said}" for r in results
     )

@@ -11,6 +11,7 @@ import msgspec
 
 from hubbub.kernel import read_text, suggestion
 from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.common.yamlguard import check_shape
 from hubbub.plugins.orchestration.common import MAX_DEPTH
 from hubbub.schemas import InputError, Value, well_formed
 
@@ -152,6 +153,7 @@ def _yaml(text: str) -> object:
     ]:
         Loader.add_implicit_resolver(f"tag:yaml.org,2002:{tag}", re.compile(rf"(?:{pattern})\Z"), None)
     try:
+        check_shape(text, aliases=True)  # `plain` bounds what they stand for
         return yaml.load(text, Loader)
     except yaml.YAMLError as error:
         advice = " Within [ ] or { }, put a ${reference} in quotes." if "flow" in str(error) and "${" in text else ""

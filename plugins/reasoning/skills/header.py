@@ -5,12 +5,12 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
+from hubbub.plugins.common.yamlguard import check_shape
 from hubbub.plugins.reasoning.skills.text import SkillError
 from hubbub.schemas import well_formed
 
 MAX_HEADER = 64_000
 MAX_NAME = 128
-MAX_NESTING = 64
 
 _OPENING = re.compile(r"(?:\s|<!--(?:(?!-->).)*+-->|#[^\n]*+\n|```\w*+\n)*+-{3,}[^\S\n]*\n", re.DOTALL)
 _CLOSING = re.compile(r"^(?:-{3,}|\.{3})[^\S\n]*$", re.MULTILINE)
@@ -57,13 +57,7 @@ def load(source: str, *, typed: bool = False) -> Any:
     import yaml
 
     try:
-        depth = 0
-        for event in yaml.parse(source, yaml.SafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_NESTING:
-                raise ValueError(f"it is nested deeper than {MAX_NESTING} levels")
-            if typed and isinstance(event, yaml.AliasEvent):  # a few lines of them can stand for gigabytes
-                raise ValueError("it has an alias")
+        check_shape(source, aliases=not typed)
         return yaml.load(source, yaml.SafeLoader if typed else yaml.BaseLoader)
     except (yaml.YAMLError, OverflowError, LookupError, AttributeError) as error:
         raise ValueError(getattr(error, "problem", None) or "it is not YAML") from None

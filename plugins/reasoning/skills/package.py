@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from hubbub.plugins.reasoning.skills.header import MAX_NESTING
+from hubbub.plugins.common.yamlguard import MAX_NESTING
 from hubbub.plugins.reasoning.skills.settings import Config
 from hubbub.plugins.reasoning.skills.skill import CLUTTER
 from hubbub.plugins.reasoning.skills.text import SkillError

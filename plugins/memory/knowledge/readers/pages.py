@@ -10,6 +10,7 @@ from typing import Any
 from zipfile import ZipFile
 
 from hubbub.kernel import encoding_of
+from hubbub.plugins.common.yamlguard import check_shape
 from hubbub.plugins.memory.knowledge.readers.content import Content, decoded, tags_in, with_known_keys
 from hubbub.schemas import InputError
 
@@ -85,9 +86,9 @@ def _front_matter(text: str) -> tuple[dict[str, Any], str]:
     import yaml
 
     if (front := _FRONT_MATTER.match(text)) and text[front.end() :].strip():
-        with suppress(yaml.YAMLError, RecursionError):
-            plain = not any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(front[1], yaml.BaseLoader))
-            if plain and isinstance(found := yaml.load(front[1], yaml.BaseLoader), dict):
+        with suppress(yaml.YAMLError, ValueError):
+            check_shape(front[1], aliases=False)
+            if isinstance(found := yaml.load(front[1], yaml.BaseLoader), dict):
                 return found, text[front.end() :]
     return {}, text
 
