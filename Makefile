@@ -1,13 +1,14 @@
 # Needs Python 3.11+ and make. Set-up writes to standard error only, and leaves standard input alone.
 
 PYTHON ?= python3
+JOBS ?= 3
 UV ?= $(or $(shell command -v uv),.tools/uv/bin/uv)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: chat run test lint install
+.PHONY: chat run test lint bench soak install
 
 chat: $(INSTALLED)
 	@$(BIN)/hubbub chat $(ARGS)
@@ -16,7 +17,13 @@ run: $(INSTALLED)
 	@$(BIN)/hubbub run --dashboard $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
+
+bench: $(INSTALLED)
+	$(BIN)/python tests/benchmarks/messages.py $(ARGS)
+
+soak: $(INSTALLED)
+	$(BIN)/python tests/soak/soak.py $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

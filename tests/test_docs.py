@@ -1,8 +1,12 @@
+import os
 import re
 import sys
 
+import openai
 import pytest
-from running import Home
+from fake_openai import FakeOpenAI
+from nats_server import free_port
+from running import Home, model_environment
 from surface import ROOT
 
 from hubbub.kernel import App
@@ -74,3 +78,20 @@ def test_the_examples_of_actions_tasks_and_pipelines_run(tmp_path):
             "text: Short."
             in home.run("pipeline", "run", "digest.yaml", "--var", "text=a b c", "--var", "longest=2").stdout
         )
+
+
+def test_the_example_of_a_conformance_suite_passes(tmp_path):
+    (tmp_path / "test_store.py").write_text(examples("docs/plugins.md", "python")[0])
+    with Home(tmp_path, program=sys.executable) as python:
+        assert " passed" in python.run("-m", "pytest", "-q", "-o", "trio_mode=true").stdout
+
+
+def test_the_example_of_an_http_client_gets_an_answer(tmp_path, monkeypatch):
+    port, made = free_port(), {"openai": openai, "os": os}
+    config, program = (examples("docs/http.md", kind)[0].replace("8080", str(port)) for kind in ("toml", "python"))
+    (tmp_path / "plugins.toml").write_text(config)
+    monkeypatch.setenv("HTTP_TOKEN", "a-long-secret-0123456789")
+    with FakeOpenAI() as model, Home(tmp_path, model_environment(model)) as home:
+        assert any("running" in line for line in home.start("run").stderr)
+        exec(program, made)
+    assert made["answer"].choices[0].message.content == "ok"

@@ -55,7 +55,8 @@ class AdapterSuite:
         if Probe in adapter.provides and adapter.use != "remote":
             async with rig.app.isolation.open("bot", Probe, instance=platform.name) as [check]:
                 assert [finding.text for finding in await check.probe() if not finding.ok] == []
-        assert not await platform.shown()
+        async with rig.running():  # where the adapter is the platform, only it can show what was posted
+            assert not await platform.shown()
 
     async def test_a_mention_of_the_bot_is_told_from_other_talk(self, rig: Rig, platform: Platform) -> None:
         async with rig.running():

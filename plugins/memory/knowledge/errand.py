@@ -16,7 +16,7 @@ class Errand:
 
     async def wait(self, seconds: float) -> None:
         """For a run that starts after this call. Callers share it, and its failure is only logged."""
-        if not (done := self._next):
+        if (done := self._next) is None:
             done = self._next = trio.Event()
             self._nursery.start_soon(self._run, done)
         with trio.move_on_after(seconds):

@@ -66,8 +66,8 @@ async def drained(bus):
 
 def test_the_embedded_bus_imports_nothing_of_nats():
     code = (
-        "import sys, trio, hubbub.kernel.app as app\n"
-        "trio.run(app.open_bus(None, None, None).__aenter__)\n"
+        "import sys, trio, hubbub.kernel.app, hubbub.kernel.bus.connect as connect\n"
+        "trio.run(connect.open_bus(None, None, None).__aenter__)\n"
         "print([name for name in sys.modules if name.split('.')[0] == 'nats'])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -30,6 +30,18 @@ async def found(bot, query):
     return [one.title for one in await (await bot.app.get(Knowledge)).search(query, OPERATOR)]
 
 
+async def test_searches_at_the_same_time_share_the_wait_for_the_index(mock_clock):
+    async def search():
+        results.append(await found(bot, "leave"))
+
+    results = []
+    async with open_bot(knowing()) as bot, trio.open_nursery() as nursery:
+        await (await bot.app.get(Knowledge)).add("Leave", LEAVE)
+        for _ in range(3):
+            nursery.start_soon(search)
+    assert results == [["Leave"]] * 3
+
+
 async def test_the_tools_add_list_read_search_and_delete(mock_clock):
     async with open_bot(knowing("tool_tokens = 8")) as bot:
         filed = {"category": "hr", "tags": ["x"], "metadata": {"v": 2}, "everywhere": True}
