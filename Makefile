@@ -7,6 +7,8 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 export PATH := $(PATH):$(CURDIR)/.tools/bin
+# Without cached bytecode each start takes twice as long, and the tests make hundreds.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: chat run test lint bench soak install
 

@@ -4,13 +4,16 @@ import logging
 
 import pytest
 
+from hubbub.kernel import logs
+
 pytest.register_assert_rewrite("qq_bot", "running", "terminal")
 
 
 @pytest.fixture(autouse=True)
-def _log_level():
-    """A command that runs inside a test sets it for the whole process."""
+def _logging():
+    """A command that runs inside a test sets it up for the whole process."""
     yield
+    logging.root.handlers[:] = [each for each in logging.root.handlers if not isinstance(each, logs._Stderr)]
     logging.getLogger("hubbub").setLevel(logging.NOTSET)
 
 

@@ -133,7 +133,6 @@ async def test_one_agent_with_every_plugin_answers_on_every_platform(home, model
         assert await trio.to_thread.run_sync(process.wait, 60) == 0
     assert home.products == [42] * 7
     assert "Traceback" not in log.read_text()
-    print(log.read_text())
 
 
 @pytest.mark.parametrize("command", ["init", "check", "ask hello", "chat", "run --dashboard"])

@@ -31,15 +31,15 @@ class Note(Event, frozen=True, kw_only=True):
 async def main():
     node = Node("bus", lambda _: open_bus(BusSettings(serve=True), pathlib.Path(), pathlib.Path(sys.argv[1])))
     async with Supervisor([node]).running():
-        async with node.value.consume("in", Note, None):
+        async with node.slot.value.consume("in", Note, None):
             pass
-        await node.value.publish("in", [Note(text="first")])
+        await node.slot.value.publish("in", [Note(text="first")])
         print("up", flush=True)
         try:
             await trio.sleep(60)
         finally:
             with trio.CancelScope(shield=True):
-                await node.value.publish("in", [Note(text="last")])
+                await node.slot.value.publish("in", [Note(text="last")])
 
 run_until_stopped(main)
 """

@@ -22,9 +22,9 @@ TAGGED = '<tool_call>{"name": "get_weather", "arguments": {"city": "Paris"}}</to
 
 
 @asynccontextmanager
-async def started(folder, url, more=""):
+async def started(folder, url, more="", retries=1):
     """Yields a function that asks. Each start has the same store."""
-    model = f'[plugins.model]\nuse = "openai"\nbase_url = "{url}"\nretries = 1\ntemperature = 0\n{more}'
+    model = f'[plugins.model]\nuse = "openai"\nbase_url = "{url}"\nretries = {retries}\ntemperature = 0\n{more}'
     agent = '[agents.a]\nplugins = ["sqlite", "model", "tool_protocol"]'
     (folder / "plugins.toml").write_text(f"{model}\n{agent}")
     app = App(folder / "plugins.toml", env={})
@@ -83,7 +83,7 @@ async def test_a_server_that_counts_the_tools_is_never_probed(tmp_path):
 async def test_a_false_alarm_costs_one_probe_and_changes_nothing(tmp_path, probe):
     with FakeOpenAI(default=counting("messages")) as server:
         server.probe = probe
-        async with started(tmp_path, server.url) as ask:
+        async with started(tmp_path, server.url, retries=0) as ask:
             assert [(await ask()).message.content for _ in range(3)] == ["It is sunny."] * 3
     assert (sent_tools(server), len(server.probes)) == ([True] * 3, 1)
 
