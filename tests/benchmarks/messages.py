@@ -27,6 +27,7 @@ from running import HUBBUB
 
 from hubbub.contrib.testing import FakeChat, ScriptedModel, plugin
 from hubbub.kernel import App, Manifest
+from hubbub.kernel.commands import _spare_the_collector
 from hubbub.schemas import Bus, Inbound, Mention, MessageSettled, Model, PartSent, Sender, Text
 
 ROUNDS = 7
@@ -105,6 +106,7 @@ async def running_group(tables="", quiet=0):
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "plugins.toml").write_text(tables + CONFIG.format(quiet=quiet))
         async with (app := App(path, plugins=plugins, env={})).running():
+            _spare_the_collector()  # as `hubbub run` does
             bus = await app.get(Bus)
             async with (
                 bus.subscribe("settled.>", MessageSettled, group.hear),

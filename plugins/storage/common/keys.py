@@ -12,7 +12,7 @@ _ESCAPED = re.compile("\x02(.)")
 
 
 def pack(key: Key) -> str:
-    if _RESERVED.search("".join(key)):
+    if not "".join(key).isprintable():  # quicker than a search for the three
         key = tuple(_RESERVED.sub(lambda match: f"{_ESCAPE}{ord(match[0])}", part) for part in key)
     return _END.join(key) + _END if key else ""
 

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import trio
 
@@ -14,6 +15,7 @@ WATCH_SECONDS = 5
 LEASES = Table("store", "leases", str)  # (partition,): its holder
 
 
+@lru_cache(1024)
 def partition_of(chat: Chat) -> str:
     """Threads go with their channel, whose caps they share."""
     return PARTITIONS[zlib.crc32(chat.scope.id.encode()) % len(PARTITIONS)]

@@ -18,6 +18,7 @@ from hubbub.plugins.storage.sqlite.layout import BUSY_SECONDS, explained, is_bus
 from hubbub.schemas import ABSENT, Batch, Log, StoreError
 
 T = TypeVar("T")
+Place = tuple[str, str]  # a collection and a key
 
 MAX_JOBS = 512
 QUICK_SECONDS = 0.005
@@ -33,9 +34,21 @@ _PUT = """INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (colle
 class _Job:
     batches: Sequence[Batch]
     durable: bool
-    done: trio.Event = field(default_factory=trio.Event)
     revisions: list[int | None] = field(default_factory=list)
     error: str = "the store is closed"
+    over: bool = False
+    waiter: trio.lowlevel.Task | None = None
+
+    async def wait(self) -> None:
+        """As an event under a shielded cancel scope would, but more cheaply."""
+        if not self.over:
+            self.waiter = trio.lowlevel.current_task()
+            await trio.lowlevel.wait_task_rescheduled(lambda _: trio.lowlevel.Abort.FAILED)
+
+    def end(self) -> None:
+        waiter, self.waiter, self.over = self.waiter, None, True
+        if waiter:
+            trio.lowlevel.reschedule(waiter)
 
 
 class Writer:
@@ -60,8 +73,7 @@ class Writer:
                 self._send.send_nowait(job)
             except trio.WouldBlock:
                 await self._send.send(job)
-            with trio.CancelScope(shield=True):
-                await job.done.wait()
+            await job.wait()
         if job.error:
             raise StoreError(job.error)
         return job.revisions
@@ -110,7 +122,7 @@ class Writer:
                     await self._commit_group(group)
         finally:
             for job in (*group, *self._waiting()):
-                job.done.set()
+                job.end()
             self._jobs.close()
 
     def _waiting(self) -> list[_Job]:
@@ -121,9 +133,10 @@ class Writer:
         try:
             async with self._transaction(any(job.durable for job in group)):
                 (last,) = self._db.execute("SELECT revision FROM counter").fetchone()
+                versions: dict[Place, int] = {}
                 for job in group:
                     for batch in job.batches:
-                        applied = self._apply(batch, last + 1)
+                        applied = self._apply(batch, last + 1, versions)
                         job.revisions.append(last + 1 if applied else None)
                         last += max(1, len(batch.writes))
                 self._db.execute("UPDATE counter SET revision = ?", (last,))
@@ -131,17 +144,21 @@ class Writer:
             error = str(failure)
         for job in group:
             job.error = error
-            job.done.set()
+            job.end()
             if not error:
                 call_back(job.batches, job.revisions)
 
-    def _apply(self, batch: Batch, revision: int) -> bool:
+    def _apply(self, batch: Batch, revision: int, versions: dict[Place, int]) -> bool:
+        """`versions` are those that this transaction has looked up: most batches check one of a few leases."""
         for table, key, version in batch.conditions:
-            if (self._db.execute(_VERSION, (name_of(table), pack(key))).fetchone() or (ABSENT,))[0] != version:
+            if (place := (name_of(table), pack(key))) not in versions:
+                (versions[place],) = self._db.execute(_VERSION, place).fetchone() or (ABSENT,)
+            if versions[place] != version:
                 return False
-        appended: dict[tuple[str, str], int] = {}
+        appended: dict[Place, int] = {}
         for write in batch.writes:
             place, position = (name_of(write.collection), pack(write.key)), write.position
+            versions.pop(place, None)
             if write.data is None:
                 self._db.execute(_DELETE, (*place, position))
                 continue
