@@ -60,7 +60,7 @@ class Crowd:
                 kept.clear()
 
     def _note(self, mark, connection):
-        if done := self._open.pop(mark, None):
+        if (done := self._open.pop(mark, None)) is not None:
             self.answered += 1
             done.set()
         elif self._last_on[mark] < connection:
