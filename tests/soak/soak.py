@@ -44,6 +44,11 @@ listen = {port}
 access_token = "{token}"
 [plugins.bundler]
 quiet_seconds = 0
+[plugins.reply_policy]
+attention_seconds = 30
+fatigue_half_life_seconds = 4
+join_ask_seconds = 30
+join_cooldown_seconds = 30
 [plugins.inbox]
 remember_days = {days}
 keep_days = {days}
