@@ -1,4 +1,4 @@
-"""`--no-skips`, for a machine that should have all that the tests need, and clean logging for each test."""
+"""`--slow`; `--no-skips`, for a machine that should have all that the tests need; and clean logging for each test."""
 
 import logging
 
@@ -19,6 +19,13 @@ def _logging():
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="Fail each test or module that would be skipped.")
+    parser.addoption("--slow", action="store_true", help="Also run the tests that are marked slow.")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 def _unskipped(report, config):

@@ -13,6 +13,7 @@ import msgspec
 import pydantic
 import reference
 import wire
+from mcp.server import Server
 from reference import manifest_of
 
 from hubbub.kernel.config import Document, InstanceKeys
@@ -126,6 +127,7 @@ def routes():
     yield from (f"route metrics GET {route.path}" for route in Endpoints(*[Mock()] * 4).routes())
     yield from (f"route http {operation.method} {operation.path}" for operation in OPERATIONS)
     yield "route http GET /openapi.json"
+    yield from (f"route mcp_server {route.path}" for route in Server("any").streamable_http_app().routes)
     for route in Api(*[Mock()] * len(dataclasses.fields(Api))).app().routes:
         yield from (f"route dispatcher_http {method} {route.path}" for method in sorted(route.methods - {"HEAD"}))
 
