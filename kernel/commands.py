@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("hubbub.kernel")
 
+_YOUNG_OBJECTS_AT_START = 1_000_000  # imports make little garbage, and looking for it takes a tenth of the start
+
 
 @click.command()
 @click.option(
@@ -30,6 +32,7 @@ log = logging.getLogger("hubbub.kernel")
 @common_options
 def run(options: Options, role: "Role", dashboard: bool) -> None:
     """Serve every adapter until stopped. Edits of the config apply as they are saved."""
+    gc.set_threshold(_YOUNG_OBJECTS_AT_START)
     from hubbub.schemas import Dashboard
 
     if dashboard and role == "worker":
