@@ -11,7 +11,7 @@ from surface import ROOT
 
 from hubbub.kernel import App
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(page, language):
