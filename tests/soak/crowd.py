@@ -36,8 +36,8 @@ class Crowd:
 
         That hides no loss: the inbox drops a message that it has accepted once.
         """
-        mark = f"#{(number := next(self._marks))}"
-        user = group * 1000 + self._dice.randrange(MEMBERS)
+        mark = f"#{next(self._marks)}"
+        user = group * 100_000 + self._dice.randrange(MEMBERS)  # never the bot itself
         event = self._qq.message(f"what of {os.urandom(6).hex()}, {mark}?", user=user, group=group)
         done, pushed_on = self._open.setdefault(mark, trio.Event()), None
         with trio.move_on_after(PATIENCE_SECONDS):
@@ -48,7 +48,7 @@ class Crowd:
                         await self._qq.push(event)
                 with trio.move_on_after(0.2):
                     await done.wait()
-        assert done.is_set(), f"message {number} was lost"
+        assert done.is_set(), f"this was lost: {event}"
 
     async def listen(self):
         while True:
