@@ -13,6 +13,8 @@ from nats_server import nats_program
 from outside import NODE_MODULES, ROOT, Bot, configure, npm_package
 from running import Home, until
 
+pytestmark = pytest.mark.slow
+
 PYTHON = f"{shlex.quote(sys.executable)} forum_adapter.py"
 EXAMPLES = pytest.mark.parametrize(
     ("adapter", "platform"),

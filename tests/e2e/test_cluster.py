@@ -13,6 +13,8 @@ from crew import ON_DISK, marks
 from fake_openai import Stream, call
 from nats_server import free_port
 
+pytestmark = pytest.mark.slow
+
 LANES, EACH = 200, 10
 
 

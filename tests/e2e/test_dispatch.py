@@ -21,6 +21,8 @@ from running import Home, json_lines, until
 from hubbub.contrib.library import Team
 from hubbub.schemas import InputError
 
+pytestmark = pytest.mark.slow
+
 TOKEN, SECRET = "api-hush-0123456789", "sign-hush-0123456789"
 CHAIN = """
 name: chain

@@ -21,7 +21,7 @@ def test_a_package_named_like_one_of_hubbubs_is_left_alone():
     assert "@pytest_ar" not in vars(schemas)
 """
 
-pytestmark = pytest.mark.timeout(DOWNLOAD_SECONDS)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(DOWNLOAD_SECONDS)]
 
 
 def run(*command, cwd):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import threading
 
+import pytest
 import trio
 from fake_openai import call
 from ngircd_server import ngircd, person
@@ -12,6 +13,8 @@ from running import KEY, TOOLS
 from synapse_server import synapse  # noqa: F401
 
 from hubbub.contrib.testing.adapters import eventually
+
+pytestmark = pytest.mark.slow
 
 CONFIG = """
 [hubbub]

@@ -6,6 +6,8 @@ from importlib.util import find_spec
 import pytest
 from running import Home
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 [plugins.model]
 use = "local"

@@ -27,6 +27,8 @@ from hubbub.schemas import (
     ToolSpec,
 )
 
+pytestmark = pytest.mark.slow
+
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 WEATHER = ToolSpec(name="get_weather", description="Get the weather in a city.", parameters=CITY)

@@ -265,6 +265,7 @@ def most_within(times, seconds):
     return max(sum(start <= time < start + seconds for time in times) for start in times)
 
 
+@pytest.mark.slow
 async def test_a_simulated_week_keeps_every_cap(mock_clock):
     """Eager settings, every plugin, lively people, restarts, and a model that is sometimes slow or down."""
     dice = random.Random(7)

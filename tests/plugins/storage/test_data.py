@@ -7,6 +7,8 @@ import pytest
 from fake_openai import FakeOpenAI
 from running import Home, json_lines, model_environment, until
 
+pytestmark = pytest.mark.slow
+
 AGENT = '[agents.helper]\nextends = "standard"\nplugins = ["knowledge"]\n'
 
 

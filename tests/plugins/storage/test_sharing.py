@@ -10,6 +10,8 @@ from hubbub.plugins.storage.common.leases import PARTITIONS
 from hubbub.plugins.storage.common.sharing import SharedLeases, share
 from hubbub.schemas import Batch, Conflict, Store, StoreError
 
+pytestmark = pytest.mark.slow
+
 
 class Line:
     """One worker's way to the store, which can be frozen or cut."""

@@ -10,6 +10,8 @@ from panel import QUICK, TOKEN, chromium, served, tab
 from playwright.sync_api import expect
 from running import KEY, TOOLS, Home, model_environment
 
+pytestmark = pytest.mark.slow
+
 expect.set_options(timeout=30_000)
 
 CONFIG = f"""# My bot
