@@ -5,7 +5,7 @@ import sys
 import openai
 import pytest
 from fake_openai import FakeOpenAI
-from nats_server import free_port
+from ports import free_port
 from running import Home, model_environment
 from surface import ROOT
 

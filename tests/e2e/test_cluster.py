@@ -11,7 +11,7 @@ import trio
 from cluster import running_cluster
 from crew import ON_DISK, marks
 from fake_openai import Stream, call
-from nats_server import free_port
+from ports import free_port
 
 pytestmark = pytest.mark.slow
 

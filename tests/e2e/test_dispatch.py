@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx2
 import pytest
 from crew import ON_DISK, marks
-from nats_server import free_port
+from ports import free_port
 from running import Home, json_lines, until
 
 from hubbub.contrib.library import Team

@@ -12,12 +12,13 @@ import trio
 from bert_onnx import export
 from bolt_server import bolt_server
 from fake_discord import FakeDiscord
-from fake_onebot import FakeOneBot, free_port
+from fake_onebot import FakeOneBot
 from fake_openai import call
 from fake_slack import FakeSlack
 from fake_telegram import FakeTelegram
 from mcp_rig import toy
 from ngircd_server import ngircd, person
+from ports import free_port
 from postgres_server import PostgresServer
 from running import TOOLS, Home, finish
 from synapse_server import synapse  # noqa: F401

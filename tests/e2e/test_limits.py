@@ -8,7 +8,7 @@ from functools import partial
 
 import httpx2
 import pytest
-from nats_server import free_port
+from ports import free_port
 from running import until
 
 MEMORY = 512 * 2**20

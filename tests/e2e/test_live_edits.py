@@ -4,8 +4,8 @@ import pytest
 import trio
 from cluster import running_cluster
 from fake_openai import call
-from nats_server import free_port
 from panel import Panel, table
+from ports import free_port
 from qq_bot import running_bot
 
 BUS = {"embedded": "", "nats": "[bus]\nserve = true\n"}

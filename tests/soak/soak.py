@@ -22,8 +22,9 @@ import trio
 sys.path.insert(0, str(Path(__file__).parents[1] / "support"))
 
 from crowd import Crowd
-from fake_onebot import FakeOneBot, free_port
+from fake_onebot import FakeOneBot
 from fake_openai import FakeOpenAI
+from ports import free_port
 from running import Home, model_environment
 
 GROUPS = range(1, 31)

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from nats_server import free_port
+from ports import free_port
 
 USER, PASSWORD, DATABASE = "root", "a-test-password", "hubbub"
 

@@ -14,7 +14,8 @@ import psycopg
 import trio
 from fake_onebot import FakeOneBot
 from fake_openai import FakeOpenAI
-from nats_server import NatsServer, free_port
+from nats_server import NatsServer
+from ports import free_port
 from postgres_server import PostgresServer
 from running import Home, model_environment, until
 

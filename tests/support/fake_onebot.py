@@ -11,7 +11,6 @@ A call that breaks the specification gets the specification's error, and fails t
 import itertools
 import json
 import re
-import socket
 import time
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -60,12 +59,6 @@ SEGMENTS = {
     "file": ({"file": str}, {"name": str}),
     "mface": ({"emoji_package_id": int, "emoji_id": str, "key": str}, {"summary": str}),
 }
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def segment(kind, /, **data):

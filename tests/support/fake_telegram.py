@@ -10,7 +10,6 @@ import itertools
 import json
 import logging
 import re
-import socket
 import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -77,12 +76,6 @@ def units(text):
 
 def person(number, **fields):
     return {"id": number, "is_bot": False, "first_name": f"User {number}", "username": f"user{number}", **fields}
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @dataclass

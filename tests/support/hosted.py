@@ -8,7 +8,7 @@ from functools import partial
 from types import SimpleNamespace
 
 import trio
-from fake_onebot import free_port
+from ports import free_port
 from running import Home
 from starlette.requests import ClientDisconnect, Request
 from trio_websocket import ConnectionClosed, wrap_server_stream

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import httpx2
 import openai
-from nats_server import free_port
+from ports import free_port
 
 from hubbub.contrib.testing import plugin
 from hubbub.contrib.testing.scripted import ScriptedModel

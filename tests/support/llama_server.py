@@ -16,7 +16,7 @@ import gguf
 import httpx2
 import numpy as np
 import pytest
-from nats_server import free_port
+from ports import free_port
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

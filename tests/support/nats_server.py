@@ -7,16 +7,12 @@ import time
 from pathlib import Path
 
 import pytest
+from ports import free_port
 
 
 def nats_program():
     """The path of nats-server. Skips the test if there is none."""
     return shutil.which("nats-server") or pytest.skip("nats-server is not on PATH")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def greets(port):

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 import pytest
 import trio
 import trustme
-from nats_server import free_port
+from ports import free_port
 from running import until
 
 from hubbub.contrib.testing.adapters import eventually

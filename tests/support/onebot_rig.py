@@ -8,7 +8,8 @@ from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 import trio
-from fake_onebot import FakeOneBot, free_port
+from fake_onebot import FakeOneBot
+from ports import free_port
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import httpx2
 import pytest
-from nats_server import free_port
 from playwright.sync_api import sync_playwright
+from ports import free_port
 from running import until
 
 TOKEN = "admin-hush-0123456789"

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from nats_server import free_port
+from ports import free_port
 
 TOOLS = Path(__file__).parents[2] / ".tools" / "bin"
 PASSWORD = "hush-pg-0123456789"

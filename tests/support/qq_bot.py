@@ -10,7 +10,8 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 import trio
-from fake_onebot import FakeOneBot, free_port
+from fake_onebot import FakeOneBot
+from ports import free_port
 from running import DEADLINE, KEY, until
 
 TOKEN = "qq-hush-0123456789"

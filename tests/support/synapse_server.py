@@ -14,7 +14,7 @@ from urllib.parse import quote
 import httpx2
 import pytest
 import trio
-from nats_server import free_port
+from ports import free_port
 from running import until
 
 SECRET = "for-registering-test-users"

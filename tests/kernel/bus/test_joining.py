@@ -9,7 +9,8 @@ import pytest
 import trio
 import trustme
 from bus_kit import Heard, Note, echo, insist, notes, opened, until
-from nats_server import NatsServer, free_port
+from nats_server import NatsServer
+from ports import free_port
 
 from hubbub.kernel import redact
 from hubbub.kernel.config import load_config

@@ -8,7 +8,8 @@ from contextlib import ExitStack
 import pytest
 import trio
 from bus_kit import Heard, Note, echo, insist, notes, opened, until
-from nats_server import NatsServer, free_port
+from nats_server import NatsServer
+from ports import free_port
 
 from hubbub.kernel.bus import jetstream
 from hubbub.schemas import BusRejected, BusTimeout, BusUnavailable, encode

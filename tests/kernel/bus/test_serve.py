@@ -11,7 +11,8 @@ from contextlib import asynccontextmanager
 import pytest
 import trio
 from bus_kit import Heard, Note, insist, notes, opened, until
-from nats_server import free_port, greets, nats_program
+from nats_server import greets, nats_program
+from ports import free_port
 
 from hubbub.kernel import redact
 from hubbub.schemas import HubbubError

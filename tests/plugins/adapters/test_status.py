@@ -1,7 +1,7 @@
 """`hubbub adapter status`, for built-in adapters."""
 
-from fake_onebot import free_port
 from fake_openai import FakeOpenAI
+from ports import free_port
 from running import Home, finish, json_lines, model_environment, until
 
 

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import httpx2
 import pytest
 import trio
+from ports import free_port
 from starlette.responses import PlainTextResponse
 
 from hubbub.plugins.common import serving as module
@@ -15,10 +16,8 @@ HELLO = PlainTextResponse("hello")
 
 
 @pytest.fixture
-async def port():
-    with trio.socket.socket() as probe:
-        await probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def port():
+    return free_port()
 
 
 async def page(port):

@@ -6,7 +6,8 @@ import pytest
 import trio
 from fake_onebot import FakeOneBot
 from fake_openai import FakeOpenAI, error
-from nats_server import NatsServer, free_port
+from nats_server import NatsServer
+from ports import free_port
 from qq_bot import running_bot
 from running import Home, json_lines, model_environment
 

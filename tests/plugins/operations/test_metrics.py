@@ -7,9 +7,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx2
 import pytest
 from fake_openai import FakeOpenAI, call, error
-from nats_server import NatsServer, free_port
+from nats_server import NatsServer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
+from ports import free_port
 from prometheus_client.parser import text_string_to_metric_families
 from running import Home, model_environment, until
 

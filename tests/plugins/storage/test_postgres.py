@@ -3,7 +3,7 @@
 import psycopg
 import pytest
 import trio
-from nats_server import free_port
+from ports import free_port
 from postgres_server import PASSWORD
 
 from hubbub.contrib.testing import Provider

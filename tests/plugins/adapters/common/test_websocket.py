@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 import trio
 import trustme
-from fake_onebot import free_port
+from ports import free_port
 from trio_websocket import ConnectionClosed, wrap_server_stream
 
 from hubbub.plugins.adapters.common.reconnect import ending_of

@@ -2,7 +2,7 @@
 
 import pytest
 from fake_discord import THREAD, TOKEN
-from fake_onebot import free_port
+from ports import free_port
 from starlette.responses import Response
 
 from hubbub.contrib.testing.adapters import eventually

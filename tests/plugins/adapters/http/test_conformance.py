@@ -6,7 +6,7 @@ from contextlib import suppress
 import httpx2
 import pytest
 import trio
-from nats_server import free_port
+from ports import free_port
 
 from hubbub.contrib.testing.adapters import AdapterSuite, Platform
 

@@ -3,8 +3,9 @@
 import base64
 
 import pytest
-from fake_onebot import FakeOneBot, free_port, segment
+from fake_onebot import FakeOneBot, segment
 from onebot_rig import media_server
+from ports import free_port
 
 from hubbub.contrib.testing.adapters import AdapterSuite, Platform
 

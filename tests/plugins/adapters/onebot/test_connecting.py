@@ -8,8 +8,9 @@ from contextlib import AsyncExitStack, suppress
 import pytest
 import trio
 import trustme
-from fake_onebot import FakeOneBot, free_port
+from fake_onebot import FakeOneBot
 from onebot_rig import configure, connected, eventually, running
+from ports import free_port
 from trio_websocket import serve_websocket
 
 from hubbub.kernel import App

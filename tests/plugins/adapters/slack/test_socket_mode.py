@@ -3,8 +3,8 @@
 import pytest
 import trio
 import trio.lowlevel
-from fake_onebot import free_port
 from fake_slack import APP_TOKEN, BOT_TOKEN
+from ports import free_port
 
 from hubbub.contrib.testing.adapters import eventually
 from hubbub.kernel import App

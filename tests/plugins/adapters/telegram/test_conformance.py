@@ -1,7 +1,7 @@
 """The telegram adapter under the conformance suite, in both of its ways to receive."""
 
 import pytest
-from fake_telegram import free_port
+from ports import free_port
 
 from hubbub.contrib.testing.adapters import AdapterSuite
 

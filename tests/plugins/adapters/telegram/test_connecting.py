@@ -5,7 +5,8 @@ import itertools
 import httpx2
 import pydantic
 import pytest
-from fake_telegram import TOKEN, flood, free_port
+from fake_telegram import TOKEN, flood
+from ports import free_port
 
 from hubbub.contrib.testing.adapters import eventually
 from hubbub.plugins.adapters.telegram.config import Config

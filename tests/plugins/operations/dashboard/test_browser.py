@@ -5,9 +5,9 @@ import tomllib
 
 import pytest
 from fake_openai import FakeOpenAI, call, error
-from nats_server import free_port
 from panel import QUICK, TOKEN, chromium, served, tab
 from playwright.sync_api import expect
+from ports import free_port
 from running import KEY, TOOLS, Home, model_environment
 
 pytestmark = pytest.mark.slow

@@ -6,8 +6,8 @@ from importlib.resources import files
 import pytest
 from bots import AT_ONCE
 from fake_openai import FakeOpenAI
-from nats_server import free_port
 from panel import served, table
+from ports import free_port
 from running import Home, model_environment
 from surface import ROOT, entry_points, manifest_of
 

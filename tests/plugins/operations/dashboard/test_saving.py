@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 import pytest
-from nats_server import free_port
+from ports import free_port
 
 from hubbub.contrib.testing import plugin
 from hubbub.kernel import App, Manifest, Settings

@@ -1,5 +1,4 @@
 import logging
-import socket
 from contextlib import asynccontextmanager
 
 import hypercorn.config
@@ -11,6 +10,7 @@ from mcp.server import Server
 from mcp.server.mcpserver import MCPServer
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 from mcp_rig import eventually, open_rig
+from ports import free_port
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 
@@ -21,8 +21,7 @@ class Remote:
     """The SDK's own server, behind a key."""
 
     def __init__(self):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.names, self.calls, self.bus = ["ping"], [], InMemorySubscriptionBus()
 
     def table(self, key=KEY, path="mcp"):
