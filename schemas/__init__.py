@@ -1,7 +1,7 @@
 """The contracts between plugins: events, records and service Protocols. Import them from here."""
 
 from hubbub.schemas import pages
-from hubbub.schemas.adapter import AdapterStatus, Capabilities, Inbound, Receipt, SendRequest
+from hubbub.schemas.adapter import AdapterStatus, Capabilities, Inbound, LookedUp, Lookup, Receipt, SendRequest
 from hubbub.schemas.attachments import (
     CHUNK_BYTES,
     AttachmentError,
@@ -276,6 +276,8 @@ __all__ = [
     "Link",
     "Log",
     "LogLine",
+    "LookedUp",
+    "Lookup",
     "Lore",
     "MalformedOutput",
     "Media",

@@ -1,4 +1,4 @@
-"""The adapter protocol: what travels on `adapter.<instance>.in`, `.send` and `.status`."""
+"""The adapter protocol: what travels on `adapter.<instance>.in`, `.send`, `.status` and `.lookup`."""
 
 from typing import Annotated, Literal
 
@@ -6,7 +6,7 @@ import msgspec
 
 from hubbub.schemas.chat import ApiCall, Sender
 from hubbub.schemas.events import Event, Value
-from hubbub.schemas.segments import Segment
+from hubbub.schemas.segments import Mention, Quote, Segment
 
 _Id = Annotated[str, msgspec.Meta(min_length=1, max_length=512)]
 
@@ -27,6 +27,10 @@ class Inbound(Event, frozen=True, kw_only=True):
     """The message that an edit or a recall applies to."""
     bot_id: str = ""
     """The platform's id for our own account, by which mentions of it are known."""
+    bot_name: str = ""
+    """What people in this chat see as our own account's name."""
+    chat_title: str = ""
+    """A group's name, if it is known without asking."""
     time: float | None = None
     standalone: bool = False
     """No fragment will follow, as with a terminal line or an HTTP request."""
@@ -68,7 +72,32 @@ class Receipt(Event, frozen=True, kw_only=True):
     reason: str = ""
 
 
+class Lookup(Event, frozen=True, kw_only=True):
+    """A request on `lookup`, answered by `LookedUp`: what a turn needs to know of a chat, and the store lacks."""
+
+    chat_id: str
+    thread: str = ""
+    private: bool = False
+    title: bool = False
+    """Whether the chat's title is wanted."""
+    message_ids: tuple[str, ...] = ()
+    """Messages of this chat: those that are quoted, and a thread's id for its opening message."""
+    user_ids: tuple[str, ...] = ()
+
+
+class LookedUp(Event, frozen=True, kw_only=True):
+    """Whatever the platform would not tell in time is left out, and so is a message of any other chat."""
+
+    title: str = ""
+    messages: tuple[Quote, ...] = ()
+    people: tuple[Mention, ...] = ()
+
+
 class Capabilities(Value, frozen=True, kw_only=True):
+    platform: str = ""
+    """Its name as people say it, such as `QQ`."""
+    lookups: bool = False
+    """It answers requests on `lookup`."""
     operations: tuple[str, ...] = ("send",)
     edit_interval_seconds: float | None = None
     """Replies are streamed as edits this far apart. None: they are sent whole."""
@@ -80,6 +109,8 @@ class Capabilities(Value, frozen=True, kw_only=True):
     """The most text in one message, in `length_unit`. A longer part comes in pieces."""
     length_unit: Literal["characters", "utf16", "bytes"] = "characters"
     """Code points, UTF-16 code units, or bytes of UTF-8."""
+    max_lines: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    """Where each line is a message of its own: how many a reply may take."""
     markdown: bool = True
     """It renders Markdown, or wants it as written. False: replies come as clean text."""
     quotes: bool = False

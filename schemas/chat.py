@@ -70,6 +70,9 @@ class Message(Value, frozen=True, kw_only=True):
     """The message that an edit or a recall applies to."""
     bot_id: str = ""
     """The platform's id for our own account."""
+    bot_name: str = ""
+    """That account's name in this chat."""
+    chat_title: str = ""
     time: float = 0.0
     """When it was sent, by the platform's clock."""
     received: float = 0.0

@@ -23,6 +23,8 @@ class Quote(Value, frozen=True, tag="quote"):
     message_id: str
     user_id: str = ""
     text: str = ""
+    name: str = ""
+    """Its author's display name."""
 
 
 class _Media(Value, frozen=True, kw_only=True):

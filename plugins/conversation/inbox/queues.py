@@ -289,6 +289,8 @@ def _message(adapter: str, event: Inbound, now: float) -> Message:
         kind=event.kind,
         target_id=event.target_id,
         bot_id=event.bot_id,
+        bot_name=event.bot_name,
+        chat_title=event.chat_title,
         time=event.time or now,
         received=now,
         standalone=event.standalone,
