@@ -19,6 +19,7 @@ import pytest
 from ports import free_port
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+Q8_0 = gguf.GGMLQuantizationType.Q8_0
 
 
 def download(name):
@@ -44,12 +45,13 @@ def tensors(path):
             yield name, (halves.astype("<u4") << 16).view("<f4").reshape(entry["shape"])
 
 
-def write_gguf(folder, path):
+def write_gguf(folder, path, *, pre_tokenizer="smollm", template=None, matrices=Q8_0):
+    """`matrices` is the type of the weights but for the embeddings, which keep 8 bits."""
     config, tokenizer, extras = (
         json.loads((folder / f"{name}.json").read_bytes()) for name in ("config", "tokenizer", "tokenizer_config")
     )
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    writer = gguf.GGUFWriter(path, "llama")
+    writer = gguf.GGUFWriter(path, config["model_type"])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -59,23 +61,25 @@ def write_gguf(folder, path):
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
-    vocabulary = sorted(tokenizer["model"]["vocab"], key=tokenizer["model"]["vocab"].get)
-    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    added, types = tokenizer["added_tokens"], gguf.TokenType
+    numbers = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
+    vocabulary = sorted(numbers, key=numbers.get)
+    special = {token["content"]: types.CONTROL if token["special"] else types.USER_DEFINED for token in added}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(pre_tokenizer)
     writer.add_token_list(vocabulary)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in vocabulary])
+    writer.add_token_types([special.get(token, types.NORMAL) for token in vocabulary])
     writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(extras["chat_template"])
+    writer.add_chat_template(template or extras["chat_template"])
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, weights in tensors(folder / "model.safetensors"):
+    for name, weights in (each for file in sorted(folder.glob("*.safetensors")) for each in tensors(file)):
         if count := heads.get(name.split(".")[-2]):  # llama.cpp rotates neighbours, and transformers halves
             weights = weights.reshape(count, 2, -1, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
-        kind = gguf.GGMLQuantizationType.Q8_0 if weights.ndim == 2 else gguf.GGMLQuantizationType.F32
+        kind = gguf.GGMLQuantizationType.F32 if weights.ndim == 1 else Q8_0 if "embed_tokens" in name else matrices
         writer.add_tensor(names.get_name(name, (".weight",)), gguf.quantize(weights, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

@@ -1,0 +1,114 @@
+"""Watching the bot's model requests at the HTTP transport, so that it talks to the server's own URL."""
+
+import json
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from unittest.mock import patch
+
+import httpx2
+
+from hubbub.plugins.models.tool_protocol.discovery import PROBE_TOOL
+
+
+@dataclass
+class Call:
+    request: bytes
+    started: float = field(default_factory=time.monotonic)
+    seconds: float | None = None
+    """None while it is under way."""
+    status: int = 0
+    headers: dict = field(default_factory=dict)
+    body: bytes = b""
+
+    @property
+    def is_probe(self):
+        return [tool["function"]["name"] for tool in json.loads(self.request).get("tools", ())] == [PROBE_TOOL]
+
+    def answer(self):
+        """The stream put together. Any other body is given as it came."""
+        text = self.body.decode(errors="replace")
+        chunks = []
+        for line in text.split("\n"):
+            with suppress(ValueError):
+                chunks += [json.loads(line[5:])] if line.startswith("data:") else []
+        if not chunks:
+            return {"body": text}
+        choices = [choice for chunk in chunks for choice in chunk.get("choices") or ()]
+        deltas, calls = [choice.get("delta") or {} for choice in choices], {}
+        for piece in (piece for delta in deltas for piece in delta.get("tool_calls") or ()):
+            call = calls.setdefault(piece.get("index"), {"name": "", "arguments": ""})
+            for key in call:
+                call[key] += piece.get("function", {}).get(key) or ""
+        return {
+            "content": "".join(delta.get("content") or "" for delta in deltas),
+            "tool_calls": list(calls.values()),
+            "finish_reason": choices[-1].get("finish_reason") if choices else None,
+            "usage": chunks[-1].get("usage"),
+        }
+
+
+class _Copied(httpx2.AsyncByteStream):
+    def __init__(self, stream, call, ended):
+        self._stream, self._call, self._ended = stream, call, ended
+
+    async def __aiter__(self):
+        async for piece in self._stream:
+            self._call.body += piece
+            yield piece
+
+    async def aclose(self):
+        self._ended(self._call)
+        await self._stream.aclose()
+
+
+class Meter:
+    """Serves a whole run. A bot probes for tool support once in its life, so later scenes get the first answer."""
+
+    def __init__(self, log=None):
+        self._log, self._probes = log, {}
+        self._scene, self.calls = "", []
+
+    @property
+    def busy(self):
+        return any(call.seconds is None for call in self.calls)
+
+    @contextmanager
+    def watching(self, scene):
+        self._scene, self.calls = scene, []
+        send = httpx2.AsyncHTTPTransport.handle_async_request
+
+        async def watched(transport, request):
+            request.headers["accept-encoding"] = "identity"
+            body = await request.aread()
+            if known := self._probes.get(body):
+                return httpx2.Response(known.status, headers=known.headers, stream=httpx2.ByteStream(known.body))
+            self.calls.append(call := Call(body))
+            try:
+                response = await send(transport, request)
+            except BaseException as error:
+                call.body = repr(error).encode()
+                self._end(call)
+                raise
+            call.status, call.headers = response.status_code, dict(response.headers)
+            response.stream = _Copied(response.stream, call, self._end)
+            return response
+
+        with patch.object(httpx2.AsyncHTTPTransport, "handle_async_request", watched):
+            yield
+
+    def counted(self):
+        return [call for call in self.calls if call.request and not call.is_probe]
+
+    def _end(self, call):
+        if call.seconds is not None:
+            return
+        call.seconds = time.monotonic() - call.started
+        if not call.request:
+            return
+        if call.is_probe and call.status == 200 and call.answer().get("finish_reason"):
+            self._probes[call.request] = call
+        if self._log:
+            entry = {"scene": self._scene, "bytes": len(call.request), "seconds": round(call.seconds, 1)}
+            entry |= {"request": json.loads(call.request), "status": call.status, "answer": call.answer()}
+            print(json.dumps(entry, ensure_ascii=False), file=self._log, flush=True)
