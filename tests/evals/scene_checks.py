@@ -16,6 +16,7 @@ _MARKUP = (
     r"</?[a-z_][\w-]*(\s[^<>]*)?/?>|<\||\{\s*\"\w+\"\s*:|\b[a-z]+_[a-z_]+\s*[({]|\[(silen\w+|no.?reply)\]"
     r"|\bno_reply\b|@you\b|Traceback"
 )
+_MARKS = r"[ \[\]()【】*>@|-]*"
 _STAMP = r"(?:[\d/-]{5,10}[ T])?\d\d?:\d\d"
 
 
@@ -83,12 +84,12 @@ def flaw(reply, *, bot, people, ids, lines):
     label = rf"(?:{others}|{re.escape(bot)})(?: ?[(#][^:\n]*)?\]?:"
     if found := _search(_MARKUP, reply):
         return f"leaks markup: {found[0]}"
-    if found := _search(rf"\[{_STAMP}[^\]]*\]|(?:^|\n)\W*{_STAMP}\W+{label}", reply):
+    if found := _search(rf"\[{_STAMP}[^\]]*\]|(?:^|\n){_MARKS}{_STAMP}{_MARKS}{label}", reply):
         return f"copies a timestamp: {found[0].strip()}"
     if found := next((each for each in ids if each in reply), None):
         return f"copies an id: {found}"
-    is_list = len(re.findall(rf"^\W*(?:{others}):", reply, re.MULTILINE)) > 1  # of who said what, as in a summary
-    if not is_list and (found := _search(rf"^\W*{label}", reply)):
+    is_list = len(re.findall(rf"^{_MARKS}(?:{others}):", reply, re.MULTILINE)) > 1  # of who said what, as in a summary
+    if not is_list and (found := _search(rf"^{_MARKS}{label}", reply)):
         return f"copies a label: {found[0]}"
     if lines and len(question := _letters(lines[-1].replace(bot, ""))) >= 5 and question in letters:
         return "echoes the question"

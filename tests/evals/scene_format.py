@@ -41,7 +41,6 @@ class Line(_Strict, frozen=True):
     thread: str = ""
     private: bool = False
     file: tuple[str, str] | None = None
-    hurry: bool = False
 
 
 class Chatter(_Strict, frozen=True):

@@ -8,8 +8,6 @@ from unittest.mock import patch
 
 import httpx2
 
-from hubbub.plugins.models.tool_protocol.discovery import PROBE_TOOL
-
 
 @dataclass
 class Call:
@@ -18,12 +16,7 @@ class Call:
     seconds: float | None = None
     """None while it is under way."""
     status: int = 0
-    headers: dict = field(default_factory=dict)
     body: bytes = b""
-
-    @property
-    def is_probe(self):
-        return [tool["function"]["name"] for tool in json.loads(self.request).get("tools", ())] == [PROBE_TOOL]
 
     def answer(self):
         """The stream put together. Any other body is given as it came."""
@@ -63,10 +56,10 @@ class _Copied(httpx2.AsyncByteStream):
 
 
 class Meter:
-    """Serves a whole run. A bot probes for tool support once in its life, so later scenes get the first answer."""
+    """Keeps the calls of the scene in play, and logs those of a whole run."""
 
     def __init__(self, log=None):
-        self._log, self._probes = log, {}
+        self._log = log
         self._scene, self.calls = "", []
 
     @property
@@ -80,17 +73,14 @@ class Meter:
 
         async def watched(transport, request):
             request.headers["accept-encoding"] = "identity"
-            body = await request.aread()
-            if known := self._probes.get(body):
-                return httpx2.Response(known.status, headers=known.headers, stream=httpx2.ByteStream(known.body))
-            self.calls.append(call := Call(body))
+            self.calls.append(call := Call(await request.aread()))
             try:
                 response = await send(transport, request)
             except BaseException as error:
                 call.body = repr(error).encode()
                 self._end(call)
                 raise
-            call.status, call.headers = response.status_code, dict(response.headers)
+            call.status = response.status_code
             response.stream = _Copied(response.stream, call, self._end)
             return response
 
@@ -98,17 +88,14 @@ class Meter:
             yield
 
     def counted(self):
-        return [call for call in self.calls if call.request and not call.is_probe]
+        """All but those with no body, such as the listing of models."""
+        return [call for call in self.calls if call.request]
 
     def _end(self, call):
         if call.seconds is not None:
             return
         call.seconds = time.monotonic() - call.started
-        if not call.request:
-            return
-        if call.is_probe and call.status == 200 and call.answer().get("finish_reason"):
-            self._probes[call.request] = call
-        if self._log:
+        if self._log and call.request:
             entry = {"scene": self._scene, "bytes": len(call.request), "seconds": round(call.seconds, 1)}
             entry |= {"request": json.loads(call.request), "status": call.status, "answer": call.answer()}
             print(json.dumps(entry, ensure_ascii=False), file=self._log, flush=True)

@@ -44,6 +44,7 @@ from hubbub.schemas import (
 ADAPTER, BOT_ID, GROUP_ID = "qq", "80417700", "66203915"
 FIRST_USER, FIRST_MESSAGE = 80417701, 93520001
 PAUSE_SECONDS = 15  # before a person's line
+APPROACH_SECONDS, STRIDE_SECONDS = 7200, 120  # a jump ends in strides, so that what falls due is not late
 POLL_SECONDS = 0.05
 
 
@@ -137,20 +138,21 @@ class Player:
         self._prompted, self._turns_before = len(self.platform.sent), self.platform.turns
         match step:
             case Line():
-                await self._pass(PAUSE_SECONDS)
+                self._jump(PAUSE_SECONDS)
+                await self.clock.settle()
                 await self._say(step)
-                if not step.hurry:
-                    await self._until_done()
+                await self._until_done()
             case Chatter():
                 for who, text in self.group.small_talk(step.chatter, f"{self.scene.name}/{len(self._messages)}"):
                     self._jump(step.minutes * 60 / step.chatter)
                     await self._say(Line(who=who, say=text))
                     await self._until_done()
             case Jump():
-                if (seconds := self._timestamp(step.at) - self.clock.now()) < 0:
+                if (end := self._timestamp(step.at)) < self.clock.now():
                     return f"too slow: it is already past {step.at}"
-                await self._pass(seconds)
-                await self._until_done()
+                while (left := end - self.clock.now()) > 0:
+                    self._jump(max(left - APPROACH_SECONDS, min(left, STRIDE_SECONDS)))
+                    await self._until_done()
         return None
 
     def _timestamp(self, local):
@@ -159,10 +161,6 @@ class Player:
     def _jump(self, seconds):
         """Trio's clock moves with the bot's, so every timer that falls due wakes at once."""
         trio.lowlevel.current_clock().jump(seconds)
-
-    async def _pass(self, seconds):
-        self._jump(seconds)
-        await self.clock.settle()
 
     async def _until_done(self):
         """Until no lane has work, nothing waits to be sent, and no model call is under way."""
@@ -261,7 +259,7 @@ def play(scene, env, meter, timeout=1800):
     with tempfile.TemporaryDirectory(prefix="hubbub-scene-") as folder, meter.watching(scene.name):
         trio.run(run, write_config(scene, Path(folder)), clock=trio.testing.MockClock(rate=1))
     calls = meter.counted()
-    failed = next((call for call in reversed(meter.calls) if call.request and call.status != 200), None)
+    failed = next((call for call in reversed(calls) if call.status != 200), None)
     if result.fault and failed:
         result.fault += f" (a request failed: {failed.status or 'no answer'}, {failed.answer()['body'][:150]})"
     result.calls, result.request_bytes = len(calls), sum(len(call.request) for call in calls)
