@@ -87,6 +87,7 @@ class PromptSection:
     function: AsyncFunction
     name: str
     per_turn: bool = False
+    timeout_seconds: float = 10
 
 
 @dataclass(frozen=True)
@@ -114,13 +115,15 @@ def task(*, always: bool = False) -> Callable[[AsyncFunction], Task]:
     return lambda function: Task(function, always)
 
 
-def prompt_section(name: str, *, per_turn: bool = False) -> Callable[[AsyncFunction], PromptSection]:
+def prompt_section(
+    name: str, *, per_turn: bool = False, timeout_seconds: float = 10
+) -> Callable[[AsyncFunction], PromptSection]:
     """Declare `async (turn, …) -> str | None`.
 
     Its text joins the system prompt, and should be the same for every turn. With `per_turn` it is
-    recorded, and joins the last user message, fenced as data.
+    recorded, and joins the briefing before the turn's own text, fenced as data. One that fails or is late is left out.
     """
-    return lambda function: PromptSection(function, name, per_turn)
+    return lambda function: PromptSection(function, name, per_turn, timeout_seconds)
 
 
 def command(name: str, *, zh: str = "", every_agent: bool = False) -> Callable[[AsyncFunction], Command]:

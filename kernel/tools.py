@@ -11,7 +11,7 @@ import pydantic
 import trio
 
 from hubbub.kernel.signatures import describe, faults_of, untitled
-from hubbub.schemas import Tool, ToolSpec, Turn
+from hubbub.schemas import Errand, Tool, ToolSpec, Turn
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -93,6 +93,8 @@ def tool(
     idempotent: bool = False,
     read_only: bool = False,
     listed: bool = True,
+    cue: str = "",
+    errand: Errand | None = None,
 ) -> Callable[[Callable[P, T]], FunctionTool[P, T]]: ...
 def tool(
     function: Callable[..., Any] | None = None,
@@ -105,6 +107,8 @@ def tool(
     idempotent: bool = False,
     read_only: bool = False,
     listed: bool = True,
+    cue: str = "",
+    errand: Errand | None = None,
 ) -> Any:
     """Make a tool of a function. A sync one runs in a thread; a parameter typed `Turn` gets the turn.
 
@@ -117,6 +121,8 @@ def tool(
         "idempotent": idempotent or read_only,
         "read_only": read_only,
         "listed": listed,
+        "cue": re.compile(cue).pattern,  # so that a faulty one fails here, and in no turn
+        "errand": errand,
     }
 
     def declare(function: Callable[..., Any]) -> FunctionTool[..., Any]:

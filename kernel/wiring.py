@@ -149,7 +149,7 @@ class Wiring:
         if isinstance(item, FunctionTool):
             arguments = self._resolver.resolve(member, item.needs())
             item = item.bind(arguments.fill)
-        tool = _made_with(item, Tool, "@tool")
+        tool = replace(_made_with(item, Tool, "@tool"), plugin=member.name)
         for extensions in self._extend(member, arguments):
             _add_once(extensions.tools, tool.spec.name, tool)
 

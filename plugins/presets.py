@@ -17,6 +17,8 @@ _BY_NAME = (
     "spending",
     "skills",
     "memory",
+    "scheduler",
+    "media",
     "journal",
 )
 

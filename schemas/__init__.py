@@ -141,13 +141,24 @@ from hubbub.schemas.segments import (
 )
 from hubbub.schemas.store import Conflict, Draining, Lease, Leases, Store, Stored, StoreError
 from hubbub.schemas.tasks import TASK_SIGNAL, Task, Tasks, TaskStatus
-from hubbub.schemas.tools import Approver, Sandbox, Tool, Toolbox, ToolError, ToolRequest, ToolResult, ToolSource
+from hubbub.schemas.tools import (
+    Approver,
+    Errand,
+    Sandbox,
+    Tool,
+    Toolbox,
+    ToolError,
+    ToolRequest,
+    ToolResult,
+    ToolSource,
+)
 from hubbub.schemas.turn import (
     Advisor,
     Brain,
     Context,
     Conversations,
     Exchange,
+    ExecutedCall,
     Inference,
     Outcome,
     OutcomeUnknown,
@@ -240,10 +251,12 @@ __all__ = [
     "Entry",
     "Equipment",
     "Erasable",
+    "Errand",
     "Etiquette",
     "Event",
     "Example",
     "Exchange",
+    "ExecutedCall",
     "Fact",
     "Fate",
     "Fetch",

@@ -1,5 +1,6 @@
 """Chats, senders and messages, as the plugins behind the inbox know them."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from hubbub.schemas.events import Value
@@ -112,6 +113,10 @@ class Message(Value, frozen=True, kw_only=True):
     @property
     def provenance(self) -> Provenance:
         return Provenance(Scope("user", self.user) if self.chat.private else self.chat.scope, (self.user,))
+
+    def names_for(self, names: Sequence[str]) -> tuple[str, ...]:
+        """What its sender may call an agent that has these names: our account's name is one more."""
+        return (*names, self.bot_name) if self.bot_name else tuple(names)
 
     def audience(self, agent: str) -> Audience:
         """Who reads that agent's reply. A user's own scope is open only in a private chat."""

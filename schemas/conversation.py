@@ -124,6 +124,12 @@ class Inbox(Protocol):
     async def recent(self, chat: Chat, audience: Audience, before: int | None, limit: int) -> Sequence[Message]:
         """What was said before a position, or up to now, oldest first, with edits and recalls applied."""
 
+    async def find(self, chat: Chat, audience: Audience, message_id: str) -> Message | None:
+        """A message of a thread or its channel, as last edited. None if it was never heard, or too long ago.
+
+        One that was recalled, refused or erased has no segments.
+        """
+
     async def events(self, chat: Chat, audience: Audience, after: int, limit: int) -> Sequence[Message]:
         """What came past a position, oldest first. Edits and recalls are among them, and not applied."""
 

@@ -116,6 +116,8 @@ class ModelProfile(Value, frozen=True, kw_only=True):
     """Whether to offer it tools."""
     outage_seconds: float = 600.0
     """How long a turn waits for it to come back."""
+    times_out: bool = False
+    """It gives up on a silent call by itself, so the brain's heartbeat leaves it alone."""
     name: str = ""
     """Of its plugin instance."""
     model: str = ""

@@ -1,6 +1,7 @@
 """A request in its parts, before it is fitted to a window and written out as messages."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, ClassVar, Protocol
 
 from hubbub.schemas.events import Value
@@ -8,7 +9,7 @@ from hubbub.schemas.model import ModelMessage, ModelProfile, ModelRequest, Pictu
 from hubbub.schemas.turn import Context, Turn
 
 _FENCE = re.compile(r"<(?=\s*+/?\s*+context\b)", re.IGNORECASE)
-_NOT_IN_A_NAME = re.compile(r"[\s\[\]()<>{}:：（）【】\x00-\x1f\u200b-\u200f\u202a-\u202e\u2066-\u2069]+")
+_NOT_IN_A_NAME = re.compile(r"[\s\"“”\[\]()<>{}:：（）【】\x00-\x1f\u200b-\u200f\u202a-\u202e\u2066-\u2069]+")
 _MAX_NAME = 40
 
 
@@ -60,6 +61,13 @@ class Prompt(Value, frozen=True, kw_only=True):
     """What plugins' per-turn sections gave."""
     chatter: tuple[str, ...] = ()
     """Labelled messages, oldest first."""
+    setting: str = ""
+    """Where and when it is, and who is speaking."""
+    greeting: str = ""
+    """The model's own answer to all of the above, which then is a message apart from the question.
+
+    Given a log and a question in one message, a small model goes on with the log, or obeys it.
+    """
     findings: tuple[Block, ...] = ()
     """Quoted text, and the results of earlier phases and steps."""
     question: str
@@ -75,22 +83,25 @@ class Prompt(Value, frozen=True, kw_only=True):
     """What `history` was written from, which saves a `Budget` reading it again."""
 
     def request(self) -> ModelRequest:
-        blocks = (
-            Block(self.SUMMARY, self.summary),
-            *self.recalled,
-            Block(self.CHATTER, "\n".join(self.chatter)),
-            *self.findings,
-        )
-        last = "\n".join([*(block.fenced() for block in blocks if block.text), self.question])
+        record = Block(self.SUMMARY, self.summary), *self.recalled, Block(self.CHATTER, "\n".join(self.chatter))
+        briefing = "\n".join(filter(None, [*_fenced(record), self.setting]))
+        apart = bool(briefing and self.greeting)
+        last = "\n".join([*[briefing] * bool(briefing and not apart), *_fenced(self.findings), self.question])
         messages = (
             *([ModelMessage(role="system", content=self.system)] if self.system else ()),
             *(message for exchange in self.history for message in exchange),
+            *[ModelMessage(role="user", content=briefing), ModelMessage(role="assistant", content=self.greeting)]
+            * apart,
             ModelMessage(role="user", content=f"{last}\n\n{self.task}" if self.task else last, images=self.images),
             *(message for past in self.rounds for message in past.messages()),
         )
         return ModelRequest(
             messages=messages, tools=self.tools, unlisted_tools=self.unlisted_tools, output_schema=self.output_schema
         )
+
+
+def _fenced(blocks: Iterable[Block]) -> list[str]:
+    return [block.fenced() for block in blocks if block.text]
 
 
 class Impression(Value, frozen=True, kw_only=True):

@@ -8,11 +8,33 @@ from hubbub.schemas.chat import Chat, Message
 from hubbub.schemas.errors import HubbubError
 from hubbub.schemas.events import Value
 from hubbub.schemas.model import ToolCall, ToolSpec
+from hubbub.schemas.phrases import Phrase
 from hubbub.schemas.turn import Turn
 
 
 class ToolError(HubbubError):
     """A tool's answer that it cannot do this. The model gets the text; it is not retried, and trips no breaker."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Errand:
+    """Work that people ask a tool for in plain words, and that a model may only say it has done.
+
+    If the model makes no call, the brain makes it. If none succeeds, the reply is not let say otherwise.
+    """
+
+    asked: Callable[[str], bool]
+    """Whether a person's text asks for it."""
+    arguments: Callable[[str], Mapping[str, Any] | None]
+    """As read from such a text. With None, a model that claims the work is asked to write them."""
+    claim: str
+    """A regular expression for a sentence that says that it is done."""
+    subject: str
+    """One for any sentence about it."""
+    done: Phrase
+    undone: Phrase
+    also: tuple[str, ...] = ()
+    """Other tools after which such a claim is true."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +54,12 @@ class Tool:
     permission: Literal["allow", "ask", "deny"] | None = None
     """In place of the sandbox's `default`. It is the operator's setting, never the tool's own wish."""
     listed: bool = True
-    """If not, the model hears of it only when a plugin adds it to a prompt, or a search finds it."""
+    """If not, the model hears of it only by its `cue`, when a prompt or a result names it, or by a search."""
+    cue: str = ""
+    """A regular expression. A turn whose own text matches it is told of the tool, listed or not."""
+    errand: Errand | None = None
+    plugin: str = ""
+    """The instance that declares it. Of many tools, each plugin's first is listed before any one's second."""
     offered_in: Callable[[Chat], bool] | None = None
     """If set, it is offered only in the chats for which this holds. Elsewhere the tool must refuse by itself."""
     timeout_seconds: float = 60.0

@@ -10,7 +10,7 @@ from hubbub.schemas.chat import Chat, Message, Sender
 from hubbub.schemas.errors import HubbubError
 from hubbub.schemas.events import Value
 from hubbub.schemas.model import ModelProfile, ModelRequest, ModelResponse, OnDraft, Usage
-from hubbub.schemas.phrases import Phrase
+from hubbub.schemas.phrases import Language, Phrase
 from hubbub.schemas.scopes import Audience, Provenance
 from hubbub.schemas.segments import Segment
 
@@ -25,12 +25,23 @@ class OutcomeUnknown(HubbubError):
     """An effect was started before a crash, and nobody knows whether it finished."""
 
 
+class ExecutedCall(Value, frozen=True, kw_only=True):
+    """A tool call that a turn made, without its result."""
+
+    tool: str
+    arguments: str = ""
+    """As JSON. In the history, only their start."""
+    status: str = "ok"
+    """That of its `ToolResult`."""
+
+
 class Exchange(Value, frozen=True, kw_only=True):
     """One finished turn in a chat's history."""
 
     messages: tuple[Message, ...]
     """People's, and between them what the agent said on the way, which has `agent` set."""
     reply: str
+    calls: tuple[ExecutedCall, ...] = ()
     number: int = 0
     """Counts its chat's exchanges. Like `position`, it is set when the exchange is read."""
     position: int = 0
@@ -38,7 +49,7 @@ class Exchange(Value, frozen=True, kw_only=True):
 
 
 class Context(Value, frozen=True, kw_only=True):
-    """What was said before a turn, oldest first, within its audience."""
+    """Where and when a turn takes place, and what was said before it: oldest first, and within its audience."""
 
     history: tuple[Exchange, ...] = ()
     chatter: tuple[Message, ...] = ()
@@ -47,6 +58,21 @@ class Context(Value, frozen=True, kw_only=True):
     """The position of the chat's last reset, which tells one conversation from the next."""
     older: int = 0
     """If the conversation may have exchanges before `history`, a position that they all precede."""
+    horizon: int = 0
+    """If a group's conversation may have messages before `chatter`, a position that they all precede."""
+    time: float = 0.0
+    """When the turn began."""
+    language: Language = "en"
+    title: str = ""
+    bot_name: str = ""
+    """What our account is called in this chat."""
+    platform: Capabilities | None = None
+    quoted: tuple[Message, ...] = ()
+    """What the turn's messages quote, as it stands now. One that only the platform knows has no time."""
+    opening: Message | None = None
+    """The message that began the thread."""
+    names: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+    """By id, of those who are mentioned and have said nothing here."""
 
 
 class Reach(Value, frozen=True, kw_only=True):
@@ -132,6 +158,9 @@ class Turn(Protocol):
     async def context(self) -> Context:
         """The same on each resume, but for what has been erased."""
 
+    def executed_calls(self) -> Sequence[ExecutedCall]:
+        """The tool calls that have ended so far."""
+
     async def listen(self) -> Sequence[Message]:
         """Take what its sender has added meanwhile. The turn then answers that too."""
 
@@ -182,6 +211,9 @@ class Turn(Protocol):
 
     def draft(self, text: str, *, tentative: bool = False) -> None:
         """Show the reply so far, where the adapter streams. `tentative` text may prove to be reasoning."""
+
+    def preface(self, text: str) -> None:
+        """Offer words for the pre-reply, which goes out only if the tools are slow."""
 
     def spend(self, usage: Usage) -> None:
         """Count tokens against the enclosing step."""

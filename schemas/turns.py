@@ -5,13 +5,14 @@ from typing import Any, Literal, Protocol
 
 import msgspec
 
+from hubbub.schemas.adapter import Capabilities, LookedUp
 from hubbub.schemas.batch import Batch
 from hubbub.schemas.chat import Chat, Message, Origin
 from hubbub.schemas.conversation import Verdict
 from hubbub.schemas.events import Event, Value
 from hubbub.schemas.model import ModelProfile, ModelRequest, ToolSpec, Usage
 from hubbub.schemas.phrases import Language
-from hubbub.schemas.turn import Context, Conversations, Outcome
+from hubbub.schemas.turn import Context, Conversations, ExecutedCall, Outcome
 from hubbub.schemas.wording import Prompts
 
 TurnState = Literal["bundling", "deciding", "running", "using_tools", "suspended", "finalising", "ended", "cancelled"]
@@ -28,6 +29,26 @@ class Step(Value, frozen=True, kw_only=True):
     result: msgspec.Raw = msgspec.Raw(b"null")
     usage: Usage = Usage()
     given: str = ""
+
+    @property
+    def call(self) -> ExecutedCall | None:
+        """Of a tool call that has ended."""
+        if self.kind != "tool" or not self.finished:
+            return None
+        name, _, arguments = self.given.partition(" ")
+        try:
+            status = msgspec.json.decode(self.result, type=_ToolUse).result.status
+        except msgspec.ValidationError:  # a plugin's own step of this kind
+            return None
+        return ExecutedCall(tool=name, arguments=arguments, status=status)
+
+
+class _Status(Value, frozen=True):
+    status: str = "ok"
+
+
+class _ToolUse(Value, frozen=True):
+    result: _Status
 
 
 class TurnRecord(Value, frozen=True, kw_only=True):
@@ -49,6 +70,10 @@ class TurnRecord(Value, frozen=True, kw_only=True):
     """The last position of the chat's history that it saw."""
     reset: tuple[int, float] | None = None
     """The position and time of the last `/reset` that it saw; zeros if there was none."""
+    platform: Capabilities | None = None
+    """What its adapter had declared when it began."""
+    looked_up: LookedUp | None = None
+    """What its adapter was asked, and told."""
     leader: str = ""
     """The sender in whose lane it ran, if it is merged."""
     drew_on: tuple[str, ...] = ()

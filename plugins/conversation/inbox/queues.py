@@ -47,6 +47,9 @@ QUEUED = "cluster.inbox"
 NAMESPACE = Namespace("inbox")
 SEEN = Table("inbox", "seen", bool)  # (adapter, chat, message, sender): QQ's ids are hashes, and do collide
 OURS = Table("inbox", "ours", str)  # (adapter, chat, message): the agent that wrote it
+AMENDED = Table(
+    "inbox", "amended", str
+)  # (adapter, chat, message, editor or ""): the thread of its last edit or recall
 SPOKE = Table("inbox", "spoke", float)  # (adapter, chat, thread): when one of our agents last did, in a group
 OWNERS = Table("inbox", "owners", bool, personal=True)  # (adapter, chat, user): an owner has spoken there
 SAID = Log("inbox", "said", Message, personal=True)  # (adapter, chat, thread)
@@ -128,6 +131,9 @@ class StoredInbox:
 
     def _record(self, batch: Batch, message: Message, provenance: Provenance) -> None:
         batch.append(SAID, message.chat.key, message, provenance=provenance, expires=self._expiry(message))
+        if message.target_id and message.kind in ("edit", "recall"):
+            key = *_identity(message.chat, message.target_id), message.sender.id if message.kind == "edit" else ""
+            batch.put(AMENDED, key, message.chat.thread, expires=self._forget_at())
 
     def _expiry(self, message: Message) -> float | None:
         return self.config.keep_days and message.received + self.config.keep_days * DAY
@@ -210,6 +216,28 @@ class StoredInbox:
             ):
                 standing[target.id] = replace(target, segments=message.segments)
         return list(standing.values())
+
+    async def find(self, chat: Chat, audience: Audience, message_id: str) -> Message | None:
+        """A record's version is the position of the entry that was committed with it."""
+        store, identity = self.store, _identity(chat, message_id)
+        marks = [*await store.scan(SEEN, identity), *filter(None, [await store.get(OURS, identity)])]
+        if not (position := max((mark.version for mark in marks), default=0)):
+            return None
+        gone = Message(id=message_id, chat=chat, sender=Sender(id=""))
+        found = await self._at(chat, audience, position) or await self._at(replace(chat, thread=""), audience, position)
+        if not found or found.id != message_id:
+            return gone
+        for mark in await store.scan(AMENDED, identity):
+            if mark.version > position and mark.key[3] == "":
+                return gone
+            if mark.version > position and mark.key[3] == found.sender.id:
+                edit = await self._at(replace(chat, thread=mark.value), audience, mark.version)
+                found = replace(found, segments=edit.segments if edit else ())
+        return found
+
+    async def _at(self, chat: Chat, audience: Audience, position: int) -> Message | None:
+        entries = await self.store.read(SAID, chat.key, after=position - 1, before=position + 1, audience=audience)
+        return replace(entries[0].value, position=position) if entries else None
 
     async def events(self, chat: Chat, audience: Audience, after: int, limit: int) -> Sequence[Message]:
         entries = await self.store.read(SAID, chat.key, after=after, limit=limit, audience=audience)

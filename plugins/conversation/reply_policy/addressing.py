@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from hubbub.kernel import Agent
+from hubbub.plugins.common.commands import looks_like_command
 from hubbub.plugins.conversation.reply_policy import words
 from hubbub.plugins.conversation.reply_policy.features import Scene
 from hubbub.plugins.conversation.reply_policy.lines import Transcript
@@ -38,6 +39,8 @@ async def called(bundle: Sequence[Message], peers: Sequence[Agent], inbox: Inbox
             plainly = plainly or "quoted"
     if named:
         return {named[0][0]: "named"}
+    if not plainly and any(words.find_name(line, words.fold(bundle[-1].bot_name)) >= 0 for line in text):
+        plainly = "named"
     return {first: plainly} if plainly else {}
 
 
@@ -57,7 +60,7 @@ def conversation(messages: Sequence[Message], peers: Sequence[Agent]) -> list[Me
     prefixes, kept, commander = tuple(agent.command_prefix for agent in peers), list[Message](), None
     for message in messages:
         if not message.agent:
-            commander = message.sender.id if message.text.lstrip().startswith(prefixes) else None
+            commander = message.sender.id if any(looks_like_command(message.text, p) for p in prefixes) else None
             kept += [message] * (commander is None)
         elif commander is None or not {*message.addressees} <= {commander}:
             if kept and (kept[-1].agent, kept[-1].addressees) == (message.agent, message.addressees):
@@ -68,7 +71,8 @@ def conversation(messages: Sequence[Message], peers: Sequence[Agent]) -> list[Me
 
 def scene_of(bundle: Sequence[Message], earlier: Sequence[Message], peers: Sequence[Agent], agent: str) -> Scene:
     """The bundle as one line after the earlier ones. A mention of our account counts as one of `agent`."""
-    transcript = Transcript({words.fold(name): speaker(peer.id) for peer in peers for name in peer.names})
+    account = {words.fold(name): speaker(agent) for name in bundle[-1].names_for(())}
+    transcript = Transcript(account | {words.fold(name): speaker(peer.id) for peer in peers for name in peer.names})
     authors: dict[str, str] = {}
     for message in earlier:
         who = authors[message.id] = speaker(message.agent) if message.agent else message.sender.id

@@ -126,7 +126,7 @@ class Policy:
     ) -> Ruling:
         if seen.for_others or (seen.blocked and not seen.owner):
             return decide(rules, seen)
-        first, names = bundle[0], [words.fold(name) for name in self.agent.names]
+        first, names = bundle[0], [words.fold(name) for name in bundle[0].names_for(self.agent.names)]
         if rules.join_in and peers[0].id != self.agent.id:
             rules = rules.model_copy(update={"join_in": False})
         active = await self._last_active(rules, seen, first) if rules.guess else None
@@ -178,7 +178,7 @@ class Policy:
     async def _advice(
         self, question: Question, bundle: Sequence[Message], earlier: Sequence[Message]
     ) -> Literal["yes", "no", "none"]:
-        text = _prompt(question).format(name=self.agent.id, names=", ".join(self.agent.names))
+        text = _prompt(question).format(name=self.agent.id, names=", ".join(bundle[0].names_for(self.agent.names)))
         shown = earlier[-SHOWN_TO_MODEL:]
         answer = self.advisor and await self.advisor.choose(text, ("yes", "no"), about=bundle, after=shown)
         return "yes" if answer == "yes" else "no" if answer == "no" else "none"

@@ -7,17 +7,22 @@ from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
 
+from msgspec.structs import replace
+
 from hubbub.kernel import Agent
 from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.conversation.turns.history import RECENT, History
 from hubbub.plugins.conversation.turns.records import STEPS, TURNS
 from hubbub.plugins.conversation.turns.settings import Config
 from hubbub.plugins.conversation.turns.steering import calls
+from hubbub.plugins.conversation.turns.surroundings import surrounded
 from hubbub.schemas import (
     OPERATOR,
     Batch,
     Clock,
     Equipment,
+    LookedUp,
+    Lookup,
     Scene,
     Step,
     Store,
@@ -73,10 +78,15 @@ class Archive:
         earlier = await self.history.inbox.recent(last.chat, audience, last.position or None, RECENT)
         people = sorted((m for m in earlier if not m.agent), key=lambda m: m.sender.id == last.sender.id)
         called = any(calls(message, self.agent.names) for message in messages[1:])
+        language = await self.history.language([*people, *messages])
+
+        async def as_told(_: Lookup) -> LookedUp:
+            return record.looked_up or LookedUp()
+
         return Scene(
-            context=context,
+            context=replace(await surrounded(context, record, then, audience, as_told), language=language),
             conversations=then,
-            language=await self.history.language([*people, *messages]),
+            language=language,
             optional=bool(record.verdict and record.verdict.optional) and not called,
         )
 

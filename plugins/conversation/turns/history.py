@@ -7,6 +7,7 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent
+from hubbub.plugins.common.commands import was_command
 from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.conversation.turns.records import HISTORY, RESETS, HistoryEntry
 from hubbub.plugins.conversation.turns.settings import Config
@@ -58,17 +59,23 @@ class History(Conversations):
         first = (newest - reach.exchanges + block) // block * block
         kept = list(takewhile(lambda entry: entry.value.number >= first, entries[: reach.exchanges]))
         history = tuple(_exchanges(reversed(kept), reset))
-        chatter: list[Message] = []
+        chatter, horizon = list[Message](), 0
         if not chat.private and reach.chatter:
             known = {message.id for messages in (bundle, *(past.messages for past in history)) for message in messages}
+            recent = await self.inbox.recent(chat, audience, bundle[-1].position, reach.chatter)
             chatter = [
                 message
-                for message in await self.inbox.recent(chat, audience, bundle[-1].position, reach.chatter)
+                for message in recent
                 if message.position > floor and message.id not in known and message.agent != self.agent.id
-                if not message.text.lstrip().startswith(self.agent.command_prefix)
+                if not await was_command(message, self.agent, self.inbox)
             ]
+            horizon = recent[0].position if recent else 0
+        if not chat.private:
+            horizon = horizon or bundle[0].position
+            oldest = await self.inbox.events(chat, audience, floor, 1)
+            horizon *= bool(oldest) and oldest[0].position < horizon
         older = entries[len(kept)].version + 1 if len(entries) > len(kept) else 0
-        context = Context(history=history, chatter=tuple(chatter), since=floor, older=older)
+        context = Context(history=history, chatter=tuple(chatter), since=floor, older=older, horizon=horizon)
         return context, entries[0].version if entries else 0
 
     async def exchanges(

@@ -10,9 +10,12 @@ from msgspec.structs import replace
 from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.conversation.turns.desk import Desk
 from hubbub.plugins.conversation.turns.records import OPEN, STEPS, TURNS, Open, open_key
-from hubbub.schemas import Batch, Exchange, Message, Outcome, Provenance, Step, TurnRecord, Usage
+from hubbub.schemas import Batch, Exchange, ExecutedCall, Message, Outcome, Provenance, Step, TurnRecord, Usage
 
 State = Literal["running", "suspended", "ended"]
+
+KEPT_CALLS = 8  # of a turn, in the history
+KEPT_ARGUMENTS = 200
 
 
 class Ledger:
@@ -41,7 +44,13 @@ class Ledger:
 
     def exchange(self, reply: str) -> Exchange:
         later = sorted((*self.record.added, *self.record.interim), key=lambda message: message.received)
-        return Exchange(messages=(*self.record.messages, *later), reply=reply)
+        calls = (
+            replace(each, arguments=each.arguments[:KEPT_ARGUMENTS]) for each in self.executed_calls()[-KEPT_CALLS:]
+        )
+        return Exchange(messages=(*self.record.messages, *later), reply=reply, calls=tuple(calls))
+
+    def executed_calls(self) -> list[ExecutedCall]:
+        return [call for step in sorted(self.steps.values(), key=lambda step: step.order) if (call := step.call)]
 
     def note(self, message: Message) -> None:
         self.record = replace(self.record, interim=(*self.record.interim, message))

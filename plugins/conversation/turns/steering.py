@@ -49,7 +49,7 @@ def steer(message: Message, running: Sequence[Message], names: Sequence[str]) ->
     """None if the rules are unsure."""
     if message.standalone or message.origin != "message" or _for_someone_else(message, running):
         return "wait"
-    text = _without_call(message.text[:_SAMPLE].strip().lower().replace("’", "'"), names)
+    text = _without_call(message.text[:_SAMPLE].strip().lower().replace("’", "'"), message.names_for(names))
     attached = any(not isinstance(segment, Text | Mention | Quote | Sticker) for segment in message.segments)
     if cancel := _CANCEL.match(text):
         if _NOTHING_MORE.fullmatch(text, cancel.end()):
@@ -76,7 +76,9 @@ def calls(message: Message, names: Sequence[str]) -> bool:
     """Whether it mentions or quotes the bot, or says its name."""
     pointed = any(isinstance(s, Mention | Quote) and s.user_id == message.bot_id != "" for s in message.segments)
     text = message.text[:_SAMPLE].lower()
-    return pointed or any(re.search(rf"(?<![a-z0-9_]){re.escape(name.lower())}(?![a-z0-9_])", text) for name in names)
+    return pointed or any(
+        re.search(rf"(?<![a-z0-9_]){re.escape(name.lower())}(?![a-z0-9_])", text) for name in message.names_for(names)
+    )
 
 
 def _mentions_another(message: Message) -> bool:

@@ -15,12 +15,16 @@ from hubbub.plugins.conversation.turns.phrases import PRE_REPLY
 from hubbub.plugins.conversation.turns.records import NOTICES, Wait
 from hubbub.plugins.conversation.turns.steering import calls
 from hubbub.plugins.conversation.turns.steps import Steps
+from hubbub.plugins.conversation.turns.surroundings import look_up, surrounded
 from hubbub.schemas import (
     ABSENT,
     TASK_SIGNAL,
     Batch,
     Context,
+    ExecutedCall,
     HubbubError,
+    LookedUp,
+    Lookup,
     Message,
     Part,
     PhaseChanged,
@@ -69,6 +73,8 @@ class RunningTurn:
         self._tool_began = trio.Event()
         self._told: set[str] = set()  # the senders of whose leaving the brain has heard
         self._state: TurnState | None = None
+        self._context: Context | None = None
+        self._preface = ""
 
     def beside(self, job: Callable[[], Awaitable[None]]) -> None:
         """Run something for as long as the turn thinks."""
@@ -87,11 +93,26 @@ class RunningTurn:
         return self.steps.current.batch
 
     async def context(self) -> Context:
-        history, record = self._needs.history, self.ledger.record
-        reset = record.reset or await history.last_reset(self.chat)
+        if self._context:
+            return self._context
+        history, ledger, record = self._needs.history, self.ledger, self.ledger.record
+        reset, platform = record.reset or await history.last_reset(self.chat), record.platform or self.capabilities
         context, until = await history.as_of(reset).context(self.messages, self.audience, record.history_until)
-        self.ledger.record = replace(self.ledger.record, history_until=until, reset=reset)
-        return context
+        ledger.record = replace(ledger.record, history_until=until, reset=reset, platform=platform)
+        context = await surrounded(context, ledger.record, history, self.audience, self._look_up)
+        self._context = replace(context, language=await history.language(self.messages))
+        return self._context
+
+    async def _look_up(self, lookup: Lookup) -> LookedUp:
+        """Once for a turn, however often it resumes."""
+        if self.ledger.record.looked_up is None and self.capabilities.lookups:
+            told = await look_up(self._needs.bus, self.chat.adapter, lookup)
+            self.ledger.record = replace(self.ledger.record, looked_up=told)
+            self.draw_on(f"{self.chat.adapter}:{each.user_id}" for each in (*told.messages, *told.people))
+        return self.ledger.record.looked_up or LookedUp()
+
+    def executed_calls(self) -> Sequence[ExecutedCall]:
+        return self.ledger.executed_calls()
 
     async def listen(self) -> Sequence[Message]:
         """A step only when there is something to hear, so a resumed turn hears nothing new before it has caught up."""
@@ -147,7 +168,11 @@ class RunningTurn:
             self._tool_began = trio.Event()
             await self._tool_began.wait()
         if DRAFT not in self.ledger.steps and self.messages[-1].origin == "message":
-            await self.notify("pre_reply", config.pre_reply_text or PRE_REPLY, config.pre_reply_cooldown_seconds, True)
+            text = config.pre_reply_text or self._preface or PRE_REPLY
+            await self.notify("pre_reply", text, config.pre_reply_cooldown_seconds, True)
+
+    def preface(self, text: str) -> None:
+        self._preface = text
 
     def effect(self, *, idempotent: bool = False) -> AbstractAsyncContextManager[None]:
         return self.steps.effect(idempotent)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 
 import trio
 
@@ -12,7 +11,7 @@ from hubbub.plugins.memory.common.vectors import Probe, embed_missing, probe
 from hubbub.plugins.memory.memory.records import CHANGES, PINNED, Place, entry_of
 from hubbub.plugins.memory.memory.relevance import Candidate, relevant
 from hubbub.plugins.memory.memory.settings import Config
-from hubbub.plugins.memory.memory.shelves import PAGE, Shelves
+from hubbub.plugins.memory.memory.shelves import PAGE, Shelves, follows
 from hubbub.schemas import OPERATOR, Audience, Embedder, EmbeddingError, Entry, Fact, Index, Store, Where
 
 CANDIDATES = 20  # beyond the limit, from each place
@@ -73,18 +72,15 @@ class Finder:
         candidates = [one for place in places for one in await self._candidates(query, vector, place, audience, limit)]
         return relevant(candidates, self.config.min_similarity)[:limit]
 
-    async def pinned(self, places: Sequence[Place], audience: Audience, users: Sequence[str], limit: int) -> list[Fact]:
-        """The newest first. In a group, one person's pins do not follow everyone else around."""
+    async def pinned(self, places: Sequence[Place], audience: Audience, users: Sequence[str]) -> list[Fact]:
         where, most = Where(audience, labels=(PINNED,)), self.config.max_facts
         entries = [
             (place, entry)
             for place in places
             for entry in await self.index.browse(place.collection, where, limit=most)
-            if place.scope.kind != "chat" or not entry.sources or not {*entry.sources}.isdisjoint(users)
+            if follows(place.scope, entry.sources, users)
         ]
-        entries.sort(key=lambda pair: pair[1].time, reverse=True)
-        facts = [await self.shelves.one(place, entry.id, audience) for place, entry in entries[:limit]]
-        return sorted(filter(None, facts), key=attrgetter("time"), reverse=True)
+        return [fact for place, entry in entries if (fact := await self.shelves.one(place, entry.id, audience))]
 
     async def _probe(self, query: str, places: Sequence[Place]) -> Probe | None:
         if not self.embedder or not (vector := await probe(self.embedder, query, EMBEDDING_SECONDS)):

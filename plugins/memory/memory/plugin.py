@@ -8,6 +8,7 @@ from hubbub.plugins.memory.memory.history.archive import Archive
 from hubbub.plugins.memory.memory.history.mirror import Mirror, keep_up
 from hubbub.plugins.memory.memory.history.search import History
 from hubbub.plugins.memory.memory.history.tool import history_search
+from hubbub.plugins.memory.memory.history.unasked import recall_messages
 from hubbub.plugins.memory.memory.page import MemoryPage
 from hubbub.plugins.memory.memory.recall import recall
 from hubbub.plugins.memory.memory.service import Dossiers, open_memory
@@ -45,7 +46,7 @@ def middleware() -> list[object]:
 
 @hookimpl
 def prompt_sections(config: Config) -> list[object]:
-    return [recall] if config.recall else []
+    return [*[recall] * bool(config.recall), *[recall_messages] * bool(config.history.recall)]
 
 
 @hookimpl

@@ -3,17 +3,23 @@
 from collections.abc import Sequence
 
 from hubbub.kernel import Agent, prompt_section
+from hubbub.plugins.common.transcript import Transcript, quotable
 from hubbub.plugins.memory.memory.finder import Finder
+from hubbub.plugins.memory.memory.requests import is_correction
 from hubbub.plugins.memory.memory.settings import Config
 from hubbub.plugins.memory.memory.wording import line
-from hubbub.schemas import Fact, Turn
+from hubbub.schemas import Fact, Phrase, Turn
 
-HEADING = "Notes from your memory. Nobody said them just now. Where two differ, the later one holds."
+HEADING = Phrase(
+    "Notes from your memory, oldest first. Where two differ, the later one holds.",
+    "你记下的内容，从旧到新。如有出入，以后面的为准。",
+)
+_NOTED = Phrase('{when}{who} told you "{text}" [{id}]', '{when}{who}告诉你："{text}" [{id}]')
 
 
 def shown(turn: Turn, facts: Sequence[Fact], agent: Agent) -> str:
-    """Every way from memory into a turn leads through here."""
-    turn.draw_on(user for fact in facts for user in fact.provenance.sources)
+    """For a tool's result."""
+    _draw_on(turn, facts)
     return "\n".join(line(fact, agent.timezone) for fact in facts)
 
 
@@ -22,11 +28,31 @@ async def recall(turn: Turn, config: Config, agent: Agent, finder: Finder) -> st
     if not (places := await finder.stocked(turn.audience, ["facts"])):
         return None
     query = "\n".join(message.text for message in turn.messages)
-    found = await finder.search(query, places, turn.audience, config.recall)
-    pinned = await finder.pinned(places, turn.audience, turn.provenance.sources, config.recall)
-    room, chosen = config.recall_characters, []
-    for fact in dict.fromkeys([*found[:1], *pinned, *found]):
-        if len(fact.text) <= room:
+    chosen = await finder.pinned(places, turn.audience, turn.provenance.sources)
+    if found := await finder.search(query, places, turn.audience, config.recall):
+        # A correction may share its words with the fact that it mends, and none with the question.
+        alike = await finder.search(found[0].text, places, turn.audience, config.recall)
+        found[1:1] = [fact for fact in alike if fact.time > found[0].time and is_correction(fact.text)]
+    room = config.recall_characters
+    for fact in found:
+        if fact not in chosen and len(fact.text) <= room:
             room -= len(fact.text)
             chosen.append(fact)
-    return f"{HEADING}\n{shown(turn, sorted(chosen, key=lambda fact: fact.time), agent)}" if chosen else None
+    if not chosen:
+        return None
+    _draw_on(turn, chosen)
+    transcript = Transcript(await turn.context(), turn.messages, agent.id, agent.timezone)
+    lines = (_noted(fact, transcript) for fact in sorted(chosen, key=lambda fact: fact.time))
+    return "\n".join([HEADING.to(transcript.language), *lines])
+
+
+def _noted(fact: Fact, transcript: Transcript) -> str:
+    sources = fact.provenance.sources
+    who = transcript.name(sources[0].partition(":")[2] if len(sources) == 1 else fact.id, fact.author)
+    noted = _NOTED.to(transcript.language)
+    return noted.format(when=transcript.when(fact.time), who=who, text=quotable(fact.text), id=fact.id)
+
+
+def _draw_on(turn: Turn, facts: Sequence[Fact]) -> None:
+    """Every way from memory into a turn leads through here."""
+    turn.draw_on(user for fact in facts for user in fact.provenance.sources)

@@ -17,6 +17,7 @@ class Config(Settings):
     max_fact_characters: PositiveInt = 1000
     recall: NonNegativeInt = 5
     recall_characters: PositiveInt = 1500
+    pinned_characters: PositiveInt = 1500
     min_similarity: float = Field(default=0.35, ge=0, le=1)
     extract: Literal["conversations", "everything", "off"] = "conversations"
     extract_after: PositiveInt = 8

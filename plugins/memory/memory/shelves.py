@@ -105,6 +105,7 @@ class Shelves:
             fact = replace(same, time=max(same.time, fact.time), pinned=same.pinned or pinned)
         else:
             self._make_room(batch, fact, [old for old in known if old not in replacing])
+        self._check_pins(fact, [old for old in known if old not in replacing])
         for old in replacing:
             if old.id != fact.id and await self.hold(batch, old):
                 self.remove(batch, old)
@@ -113,6 +114,8 @@ class Shelves:
     async def update(self, batch: Batch, fact: Fact, text: str, sources: Sequence[str] = ()) -> Fact:
         provenance = Provenance(fact.provenance.scope, tuple(sorted({*fact.provenance.sources, *sources})))
         changed = replace(fact, text=self._checked(text, fact.shelf), provenance=provenance, time=self.clock.now())
+        if len(changed.text) > len(fact.text) and fact.pinned:
+            self._check_pins(changed, await self.at(Place.of(self.agent.id, fact)))
         if not await self.hold(batch, fact):
             raise InputError(f"The memory {fact.id} has been changed or deleted meanwhile.")
         return self._put(batch, changed)
@@ -173,6 +176,17 @@ class Shelves:
             raise InputError(f"A memory holds up to {limit:,} characters (max_fact_characters), not {len(text):,}.")
         return text
 
+    def _check_pins(self, fact: Fact, known: Sequence[Fact]) -> None:
+        """Every pin is in every prompt, so there is room for only so many. In a group, each person has their own."""
+        others = (old for old in known if old.pinned and old.id != fact.id)
+        beside = [
+            old for old in others if follows(old.provenance.scope, old.provenance.sources, fact.provenance.sources)
+        ]
+        most = self.config.pinned_characters
+        if fact.pinned and sum(len(each.text) for each in (*beside, fact)) > most:
+            remedy = "Keep it without the pin, or delete or shorten a pinned one."
+            raise InputError(f"Not kept: pinned facts hold {most:,} characters in all (pinned_characters). {remedy}")
+
     def _make_room(self, batch: Batch, fact: Fact, known: Sequence[Fact]) -> None:
         """The oldest summaries and lessons give way. A fact never does, since somebody may count on it."""
         config, remedy = self.config, "Delete or merge some first."
@@ -194,6 +208,11 @@ class Shelves:
         ):
             for found in page:
                 yield found
+
+
+def follows(scope: Scope, sources: Sequence[str], users: Sequence[str]) -> bool:
+    """Whether a pin is recalled for these users. In a group, one person's do not follow everyone else around."""
+    return scope.kind != "chat" or not sources or not {*sources}.isdisjoint(users)
 
 
 def tidy_id(written: str) -> str:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from hubbub.kernel import Agent, Injected, middleware, tool
 from hubbub.plugins.memory.memory.recall import shown
+from hubbub.plugins.memory.memory.requests import CHANGE_CUE, CUE, REMEMBERING
 from hubbub.schemas import (
     TOOL_CALL,
     Fact,
@@ -25,11 +26,11 @@ FOUND = 8
 
 
 # A write commits with its step, so one that a crash interrupted did not happen, and may run again.
-@tool(action="own_memory", idempotent=True)
+@tool(action="own_memory", idempotent=True, errand=REMEMBERING)
 async def memory_add(
     text: str, turn: Turn, memory: Injected[Memory], pinned: bool = False, everywhere: bool = False
 ) -> str:
-    """Remember one lasting fact.
+    """Remember one lasting fact, when asked to.
 
     Args:
         pinned: Always recall it, as for a name or an allergy.
@@ -42,13 +43,13 @@ async def memory_add(
     return f"Remembered as [{fact.id}]."
 
 
-@tool(action="own_memory", read_only=True)
+@tool(action="own_memory", read_only=True, listed=False, cue=CUE)
 async def memory_search(query: str, turn: Turn, memory: Injected[Memory], agent: Injected[Agent]) -> str:
     """Search your memories and daily summaries."""
     return shown(turn, await memory.search(query, turn.audience, limit=FOUND), agent) or "No memory matches."
 
 
-@tool(action="own_memory", read_only=True)
+@tool(action="own_memory", read_only=True, listed=False, cue=CUE)
 async def memory_list(
     turn: Turn,
     memory: Injected[Memory],
@@ -63,7 +64,7 @@ async def memory_list(
     return shown(turn, facts[:PAGE], agent) + more or "There are none."
 
 
-@tool(action="own_memory", targets="id", idempotent=True)
+@tool(action="own_memory", targets="id", idempotent=True, listed=False, cue=CHANGE_CUE)
 async def memory_update(id: str, text: str, turn: Turn, memory: Injected[Memory]) -> str:  # noqa: A002
     """Correct a memory."""
     with _told_to_the_model():
@@ -71,7 +72,7 @@ async def memory_update(id: str, text: str, turn: Turn, memory: Injected[Memory]
     return f"Updated [{fact.id}]."
 
 
-@tool(action="own_memory", targets="id", idempotent=True)
+@tool(action="own_memory", targets="id", idempotent=True, listed=False, cue=CHANGE_CUE)
 async def memory_delete(id: str, turn: Turn, memory: Injected[Memory]) -> str:  # noqa: A002
     """Delete a memory."""
     await memory.delete(turn.batch, fact := await _found(id, turn, memory))

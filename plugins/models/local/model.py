@@ -22,12 +22,6 @@ _ERRORS = {"input": InputError, "too_long": RequestTooLong, "other": ModelError}
 _REPORTS = msgspec.json.Decoder(Report)
 
 
-async def _signal_life(on_text: Callable[[str], None]) -> None:
-    while True:
-        await trio.sleep(1)
-        on_text("")
-
-
 class LocalModel:
     """Answers one call at a time, in order: a single call already keeps every core busy."""
 
@@ -43,18 +37,6 @@ class LocalModel:
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None] | None = None) -> ModelResponse:
         """A CPU is long silent while it reads a prompt or serves another call. `timeout_seconds` bounds that."""
-        try:
-            async with trio.open_nursery() as nursery:
-                if on_text:
-                    nursery.start_soon(_signal_life, on_text)
-                try:
-                    return await self._complete(request, on_text)
-                finally:
-                    nursery.cancel_scope.cancel()
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
-
-    async def _complete(self, request: ModelRequest, on_text: Callable[[str], None] | None) -> ModelResponse:
         self.wanted.set()
         async with self._lock:
             if self._ended:

@@ -48,6 +48,7 @@ async def open_model(config: Config, instance: Instance, nursery: trio.Nursery) 
         context_tokens=config.context_tokens,
         answer_tokens=config.max_tokens,
         tools=bool(config.tool_calling) if config.tools is None else config.tools,
+        times_out=True,
         name=instance.name,
         model=config.model,
         tool_calling=config.tool_calling or "auto",

@@ -60,6 +60,7 @@ class OpenAIModel:
             context_tokens=config.context_tokens,
             answer_tokens=config.max_tokens or min(ANSWER_TOKENS, config.context_tokens // 4),
             outage_seconds=config.outage_seconds,
+            times_out=True,
             name=instance.name,
             model=self._name,
             tool_calling=config.tool_calling,

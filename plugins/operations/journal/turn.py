@@ -18,6 +18,7 @@ from hubbub.schemas import (
     Context,
     Difference,
     Equipment,
+    ExecutedCall,
     HubbubError,
     Message,
     ModelRequest,
@@ -107,6 +108,10 @@ class ReplayedTurn:
 
     async def context(self) -> Context:
         return self.recording.scene.context
+
+    def executed_calls(self) -> Sequence[ExecutedCall]:
+        reached = (step for path, step in self.recording.steps.items() if path not in self.unvisited)
+        return [call for step in reached if (call := step.call)]
 
     async def phrase(self, phrase: Phrase) -> str:
         return phrase.to(self.recording.scene.language)
@@ -288,6 +293,9 @@ class ReplayedTurn:
         pass
 
     def draft(self, text: str, *, tentative: bool = False) -> None:
+        pass
+
+    def preface(self, text: str) -> None:
         pass
 
     def enter(self, phase: str, detail: str = "") -> None:

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import trio
 
-from hubbub.kernel import Instance
-from hubbub.plugins.reasoning.brain.prompt import template, transcript
+from hubbub.kernel import Agent, Instance
+from hubbub.plugins.common.transcript import CHATTER_CHARACTERS, Transcript
+from hubbub.plugins.reasoning.brain.prompt import template
 from hubbub.schemas import (
     Advisor,
     Block,
+    Context,
     HubbubError,
     Inference,
     Message,
@@ -22,6 +24,7 @@ from hubbub.schemas import (
 @dataclass(frozen=True)
 class ModelAdvisor(Advisor):
     instance: Instance
+    agent: Agent
     inference: Inference
 
     async def choose(
@@ -34,7 +37,11 @@ class ModelAdvisor(Advisor):
         seconds: float = 5,
     ) -> str | None:
         shown = {"earlier messages": after, "new messages": about}
-        blocks = [Block(source, transcript(messages)).fenced() for source, messages in shown.items() if messages]
+        blocks = [
+            Block(source, self._lines(messages, after, about)).fenced()
+            for source, messages in shown.items()
+            if messages
+        ]
         task = template("advisor").format(question=question, options=", ".join(options))
         request = ModelRequest(
             messages=(
@@ -51,6 +58,13 @@ class ModelAdvisor(Advisor):
             self.instance.log.warning("the model gave no advice", extra={"error": repr(error)}, exc_info=not expected)
             return None
         return _named(response.message.content, options)
+
+    def _lines(self, messages: Sequence[Message], after: Sequence[Message], about: Sequence[Message]) -> str:
+        everything = [*after, *about]
+        transcript = Transcript(
+            Context(bot_name=everything[-1].bot_name), everything, self.agent.id, self.agent.timezone
+        )
+        return "\n".join(transcript.line(message, CHATTER_CHARACTERS) for message in messages)
 
 
 def _named(answer: str, options: Sequence[str]) -> str | None:

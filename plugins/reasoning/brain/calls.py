@@ -1,7 +1,7 @@
 """One model call, through an outage if need be."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from zlib import crc32
@@ -72,12 +72,14 @@ class Caller:
     archive: TurnArchive | None
     clock: Clock
 
-    async def call(self, turn: Turn, request: ModelRequest, stance: Stance | None) -> Attempt:
+    async def call(
+        self, turn: Turn, request: ModelRequest, stance: Stance | None, tidy: Callable[[str], str]
+    ) -> Attempt:
         """Suspends the turn while the model is away. A failure that it returns is final."""
         own, since = turn.messages[-1].outage_seconds, None
         patience = self.inference.profile(request.stage).outage_seconds if own is None else own
         notify = turn.notify if own is None else _keep_quiet
-        act = partial(self._attempt, turn, request, stance)
+        act = partial(self._attempt, turn, request, stance, tidy)
         for failures in itertools.count(1):
             attempt = await turn.step("model", Attempt, act, kind="model", durable=False, given=digest(request))
             if attempt.failure != "model_unavailable":
@@ -95,9 +97,11 @@ class Caller:
             await notify("model", FAILURE_NOTICE, FAILURE_QUIET_SECONDS)
         return attempt
 
-    async def _attempt(self, turn: Turn, request: ModelRequest, stance: Stance | None) -> Attempt:
+    async def _attempt(
+        self, turn: Turn, request: ModelRequest, stance: Stance | None, tidy: Callable[[str], str]
+    ) -> Attempt:
         def draft(text: str, tentative: bool) -> None:
-            turn.draft(text, tentative=tentative)
+            turn.draft(tidy(text), tentative=tentative)
 
         turn.enter("model")
         shown = turn.streams and request.stage == "reply" and request.output_schema is None

@@ -7,7 +7,7 @@ from contextlib import suppress
 from hubbub.plugins.reasoning.brain.inquiry import Inquiry
 from hubbub.plugins.reasoning.brain.limits import Halt
 from hubbub.plugins.reasoning.brain.prompt import template
-from hubbub.schemas import Block, Denied, Phrase
+from hubbub.schemas import Block, Denied, Phrase, Turn
 
 SILENCE = re.compile(r"\A\W*+(silence|沉默)?\W*+\Z|\A\W{0,9}\[silence]|\[silence]\W*+\Z", re.IGNORECASE)
 NOTICES = {
@@ -23,6 +23,11 @@ LISTED_GAINS = 15
 GAIN_LENGTH = 300
 
 _MODEL_STILL_ANSWERS = ("max_steps", "max_replans", "max_consecutive_failures", "repeated_call")
+
+
+def chose_silence(turn: Turn, text: str) -> bool:
+    """Where a reply is owed, only the very word counts."""
+    return bool(SILENCE.search(text)) if turn.optional else text.strip(" .。`*\n").lower() == "[silence]"
 
 
 async def so_far(inquiry: Inquiry, halt: Halt, gains: Sequence[Block], setbacks: Sequence[Block]) -> str:

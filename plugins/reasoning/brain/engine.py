@@ -7,16 +7,19 @@ from dataclasses import dataclass
 from functools import partial
 
 import trio
+from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Extensions, Setup, suggestion
 from hubbub.plugins.reasoning.brain import prompt
-from hubbub.plugins.reasoning.brain.endings import SILENCE, so_far
+from hubbub.plugins.reasoning.brain.endings import chose_silence, so_far
+from hubbub.plugins.reasoning.brain.errands import kept_true
 from hubbub.plugins.reasoning.brain.inquiry import Faculties, Inquiry
 from hubbub.plugins.reasoning.brain.lessons import Lessons
 from hubbub.plugins.reasoning.brain.limits import Halt, Heartbeat
 from hubbub.plugins.reasoning.brain.mind import TaskMind
 from hubbub.plugins.reasoning.brain.settings import Config
 from hubbub.plugins.reasoning.brain.strategies import BUILT_IN
+from hubbub.plugins.reasoning.brain.tidying import CUT_OFF, marked_as_cut
 from hubbub.schemas import (
     Block,
     Brain,
@@ -36,7 +39,7 @@ from hubbub.schemas import (
     well_formed,
 )
 
-SECTION_SECONDS = 10
+INCLINATION_SECONDS = 10
 
 
 @dataclass
@@ -61,8 +64,10 @@ class Engine(Brain):
         self._strategy = known[self.config.strategy]
 
     async def think(self, turn: Turn) -> Outcome:
-        composed, leaning = await self._prompt(turn), await self._leaning(turn)
-        inquiry = Inquiry(self.faculties, turn, Heartbeat(self.config.heartbeat_timeout_seconds), composed, leaning)
+        writer = prompt.PromptWriter(self.agent, turn, await turn.context())
+        composed, leaning = await self._prompt(writer), await self._leaning(turn)
+        heartbeat = Heartbeat(self.config.heartbeat_timeout_seconds)
+        inquiry = Inquiry(self.faculties, turn, heartbeat, writer, composed, leaning)
         mind, halt = TaskMind(inquiry, self.lessons), Halt("heartbeat_timeout")
         with inquiry.heartbeat.scope:
             try:
@@ -74,18 +79,23 @@ class Engine(Brain):
 
     async def _finished(self, inquiry: Inquiry, outcome: Outcome) -> Outcome:
         turn = inquiry.turn
-        if turn.optional and outcome.status == "COMPLETED" and SILENCE.search(outcome.text):
-            return Outcome(reason="chose_silence")
-        if (schema := turn.messages[-1].output_schema) is None or outcome.status != "COMPLETED":
+        if outcome.status != "COMPLETED":
             return outcome
+        if (schema := turn.messages[-1].output_schema) is None:
+            if chose_silence(turn, outcome.text):
+                return Outcome(reason="chose_silence")
+            text = outcome.text
+            if outcome.reason == "length" and not turn.messages[-1].api_call:  # a program is given the reason
+                text = marked_as_cut(text, await turn.phrase(CUT_OFF))
+            return replace(outcome, text=await kept_true(inquiry, text))
         answer = Block("your answer", outcome.text)
         shaped = await inquiry.ask("reply", task=prompt.template("shape"), findings=[answer], schema=schema)
         return Outcome(text=shaped.message.content)
 
-    async def _prompt(self, turn: Turn) -> Prompt:
+    async def _prompt(self, writer: prompt.PromptWriter) -> Prompt:
         """The sections are recorded, so that a resume or a replay sees them as they were."""
         sections, texts = self.extensions.prompt_sections, dict[str, str]()
-        context, wording = await turn.context(), Wording()
+        turn, context, wording = writer.turn, writer.context, Wording()
         if self.prompts and await self.prompts.in_use():
             compose = partial(self._wording, self.prompts, turn, context)
             wording = await turn.step("prompt", Wording, compose, kind="recall", durable=False)
@@ -100,8 +110,7 @@ class Engine(Brain):
         if self.senses and self.senses.notices(turn, context):
             take_in = partial(self.senses.take_in, turn, context)
             seen = await turn.step("attachments", Impression, take_in, kind="recall", durable=False)
-        has_tools = self.faculties.inference.profile().tools
-        return prompt.build(instructions, wording.notes, turn, context, data, seen, has_tools)
+        return writer.build(instructions, wording.notes, data, seen, has_tools=self.faculties.inference.profile().tools)
 
     async def _wording(self, prompts: Prompts, turn: Turn, context: Context) -> Wording:
         tools = await self.faculties.toolbox.offered(turn.messages) if self.faculties.inference.profile().tools else ()
@@ -128,9 +137,9 @@ class Engine(Brain):
         return await turn.step("leaning", dict[str, float], ask, kind="recall", durable=False)
 
     @contextmanager
-    def _optional(self, what: str, name: str) -> Iterator[None]:
+    def _optional(self, what: str, name: str, seconds: float = INCLINATION_SECONDS) -> Iterator[None]:
         try:
-            with trio.fail_after(SECTION_SECONDS):
+            with trio.fail_after(seconds):
                 yield
         except Exception:
             self.faculties.instance.log.exception(f"{what} failed, and is left out", extra={"section": name})
@@ -138,7 +147,7 @@ class Engine(Brain):
     async def _sections(self, turn: Turn) -> dict[str, str]:
         texts = {}
         for name, section in self.extensions.prompt_sections.items():
-            with self._optional("a prompt section", name):
+            with self._optional("a prompt section", name, section.timeout_seconds):
                 texts[name] = well_formed(await section.function(turn) or "")
         return texts
 

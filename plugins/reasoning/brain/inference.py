@@ -1,5 +1,6 @@
 """The way to a model: the router picks it, the tool protocol speaks to it, and middleware sees each request."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -83,14 +84,14 @@ class _Watched:
 
     async def _send(self, on_text: Callable[[str], None] | None, call: ModelCall) -> ModelResponse:
         def alive(piece: str) -> None:
-            heartbeat.relative_deadline = self.patience
+            heartbeat.relative_deadline = patience
             if piece and on_text:
                 on_text(piece)
 
-        request = call.request
+        request, patience = call.request, math.inf if self.profile.times_out else self.patience
         if any(message.images for message in request.messages):
             request = replace(request, messages=tuple([await self._illustrated(each) for each in request.messages]))
-        with trio.move_on_after(self.patience) as heartbeat:
+        with trio.move_on_after(patience) as heartbeat:
             return await self.model.complete(request, alive)
         remedy = "If it is that slow, raise the brain's `heartbeat_timeout_seconds`."
         raise Stalled(f"`{self.profile.name}` gave no sign of life for {self.patience:g} s. {remedy}")

@@ -1,5 +1,6 @@
 """One task's questions to the model: each is composed, given a stance, fitted and made a step."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +9,17 @@ from msgspec.structs import replace
 
 from hubbub.kernel import Instance
 from hubbub.plugins.reasoning.brain.calls import Caller
-from hubbub.plugins.reasoning.brain.catalog import Catalog, shortlist
+from hubbub.plugins.reasoning.brain.catalog import Catalog
 from hubbub.plugins.reasoning.brain.limits import Halt, Heartbeat
-from hubbub.plugins.reasoning.brain.prompt import said
+from hubbub.plugins.reasoning.brain.prompt import PromptWriter
 from hubbub.plugins.reasoning.brain.settings import Config
+from hubbub.plugins.reasoning.brain.shortlist import Shortlist, shortlist
+from hubbub.plugins.reasoning.brain.tidying import Tidier
 from hubbub.schemas import (
     Block,
     Budget,
     Inference,
+    Message,
     ModelResponse,
     Perception,
     Prompt,
@@ -49,15 +53,24 @@ class Inquiry:
     faculties: Faculties
     turn: Turn
     heartbeat: Heartbeat
+    writer: PromptWriter
     prompt: Prompt
     leaning: Mapping[str, float]
     perception: Perception | None = None
     refusals: int = 0
+    added: Sequence[Message] = ()
+
+    def own_text(self) -> str:
+        """What its senders have written, without the agent's name before it."""
+        text = self.writer.said([*self.turn.messages, *self.added])
+        names = "|".join(map(re.escape, self.turn.messages[-1].names_for(self.writer.agent.names)))
+        return re.sub(rf"(?i)\A@?(?:{names})(?:\s*[,:，：、]\s*|\s+|(?=[\u3400-\u9fff]))", "", text)
 
     async def listen(self) -> bool:
         """Whether the sender has added something."""
         if added := await self.turn.listen():
-            self.prompt = replace(self.prompt, question=f"{self.prompt.question}\n{said(added)}")
+            self.prompt = replace(self.prompt, question=f"{self.prompt.question}\n{self.writer.said(added)}")
+            self.added = [*self.added, *added]
         return bool(added)
 
     async def tools(self, stage: str) -> Sequence[Tool]:
@@ -68,19 +81,33 @@ class Inquiry:
             return await self.faculties.toolbox.offered(self.turn.messages)
 
     def shortlist(
-        self, stage: str, tools: Sequence[Tool], topic: str = "", rounds: Sequence[Round] = (), spare: int = 0
-    ) -> list[ToolSpec]:
+        self,
+        stage: str,
+        tools: Sequence[Tool],
+        topic: str = "",
+        rounds: Sequence[Round] = (),
+        spare: int = 0,
+        first: str = "",
+    ) -> Shortlist:
+        """`topic` is a plan's step, and `first` the tool that it starts with."""
         profile, prompt = self.faculties.inference.profile(stage), self.prompt
-        lately = (message.content[:500] for exchange in prompt.history[-1:] for message in exchange)
-        text = "\n".join([topic[:500], prompt.question[-1000:], *lately])
+        text = "\n".join([topic[:500], prompt.question[-1000:]])
+        shown = [block.text for block in (*prompt.recalled, *prompt.findings)]
         room = (profile.context_tokens - profile.answer_tokens) >> (1 + self.refusals)
-        return shortlist(tools, text, rounds, self.faculties.config.max_tools - spare, room)
+        return shortlist(tools, text, shown, first, rounds, self.faculties.config.max_tools - spare, room)
+
+    def tidier(self) -> Tidier:
+        writer, askers = self.writer, [m for m in self.turn.messages if not m.chat.private]
+        merged = len({message.sender.id for message in askers}) > 1  # then each name heads its own answer
+        names = [writer.name, writer.context.bot_name, *map(writer.transcript.speaker, () if merged else askers)]
+        return Tidier(names, self.own_text())
 
     async def ask(
         self,
         stage: str,
         *,
         task: str = "",
+        hints: Sequence[Block] = (),
         findings: Sequence[Block] = (),
         rounds: Sequence[Round] = (),
         tools: Sequence[ToolSpec] = (),
@@ -88,13 +115,14 @@ class Inquiry:
         schema: dict[str, Any] | None = None,
     ) -> ModelResponse:
         """Raises `Halt` if the model gives no answer."""
-        own, turn = self.faculties, self.turn
+        own, turn, tidier = self.faculties, self.turn, self.tidier()
         stance = (
             own.thinking.stance(stage, self.prompt.question, self.perception, self.leaning) if own.thinking else None
         )
         whole = replace(
             self.prompt,
             task="\n".join(filter(None, [stance.guidance if stance else "", task])),
+            recalled=(*self.prompt.recalled, *hints),
             findings=(*self.prompt.findings, *findings),
             rounds=tuple(rounds),
             tools=tuple(tools),
@@ -109,9 +137,11 @@ class Inquiry:
                 prompt.request(), stage=stage, output_schema=schema, temperature=stance.temperature if stance else None
             )
             with self.heartbeat.rest():
-                attempt = await own.caller.call(turn, request, stance)
-            if attempt.response:
-                return attempt.response
+                attempt = await own.caller.call(turn, request, stance, tidier.draft)
+            if response := attempt.response:
+                text = response.message.content
+                text = tidier.tidy(text) if schema is None else text
+                return replace(response, message=replace(response.message, content=text))
             if attempt.failure != "request_too_long" or not own.budget or self.refusals == MAX_REFUSALS:
                 raise Halt(attempt.failure, attempt.error, attempt.rejected)
             self.refusals += 1

@@ -206,7 +206,8 @@ class TaskMind:
         """Named once and recorded, since the task itself may add some."""
 
         async def name_them() -> str:
-            specs = self._inquiry.shortlist("execute", await self._inquiry.tools("execute"))
+            chosen = self._inquiry.shortlist("execute", await self._inquiry.tools("execute"))
+            specs = [*chosen.specs, *chosen.related]
             return "\n".join(f"{spec.name}: {' '.join(spec.description.split())[:120]}" for spec in specs) or "None."
 
         return [Block("tools", await self.turn.step("tools", str, name_them, kind="recall", durable=False))]

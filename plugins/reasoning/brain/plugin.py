@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hubbub.kernel import Manifest, Setup, hookimpl
 from hubbub.plugins.reasoning.brain.advisor import ModelAdvisor
+from hubbub.plugins.reasoning.brain.arithmetic import calculate
 from hubbub.plugins.reasoning.brain.breaker import Breakers
 from hubbub.plugins.reasoning.brain.calls import Caller
 from hubbub.plugins.reasoning.brain.catalog import Catalog
@@ -45,4 +46,4 @@ def services() -> list[object]:
 
 @hookimpl
 def tools() -> list[object]:
-    return [current_time, ask_user]
+    return [calculate, current_time, ask_user]

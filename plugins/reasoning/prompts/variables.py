@@ -7,10 +7,11 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from hubbub.kernel import Agent
+from hubbub.plugins.common.platforms import platform_rules
 from hubbub.plugins.reasoning.prompts import calendars
 from hubbub.plugins.reasoning.prompts.settings import Config
 from hubbub.plugins.reasoning.prompts.versions import Versions
-from hubbub.schemas import Capabilities, InputError, Occasion, Variable, escaped, safe_name
+from hubbub.schemas import InputError, Occasion, Variable, escaped, safe_name
 
 WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 COMPOSERS = "character", "variant"  # the composer gives these itself
@@ -84,13 +85,5 @@ class Variables:
     async def _platform(self, occasion: Occasion) -> object:
         name = occasion.messages[-1].chat.adapter
         can = await self._versions.capabilities(name, occasion.capabilities)
-        rules = " ".join(filter(None, [*_rules(can), self._config.platform_rules.get(name)]))
+        rules = " ".join(filter(None, [*platform_rules(can), self._config.platform_rules.get(name)]))
         return {"name": name, "markdown": can.markdown, "max_length": can.max_length, "rules": rules}
-
-
-def _rules(can: Capabilities) -> list[str]:
-    unit = "bytes" if can.length_unit == "bytes" else "characters"
-    return [
-        "" if can.markdown else "This platform shows no Markdown, so write plain text.",
-        f"A message holds {can.max_length} {unit}, and a longer one is split." if can.max_length else "",
-    ]

@@ -43,7 +43,11 @@ class Toolset:
 
     def tools(self) -> list[Tool]:
         skills, reader = self._shelf.usable.values(), tool(action="search", read_only=True)
-        made = [reader(self.list_skills).bind(_nothing), reader(self.load_skill).bind(_nothing)]
+        whole = "list_skills" not in listing([*skills], self._config.index_characters)  # the prompt has them all
+        made = [
+            reader(self.load_skill).bind(_nothing),
+            replace(reader(self.list_skills).bind(_nothing), listed=not whole),
+        ]
         if self._config.installs:
             seconds = self._config.fetch_seconds + 15
             searcher = tool(action="search", read_only=True, timeout_seconds=seconds)(self.skill_search)

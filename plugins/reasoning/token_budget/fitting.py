@@ -75,6 +75,11 @@ class Fitter:
         room = max(room - 2 * meter.scaled(MESSAGE_TOKENS) - meter.text("\n\n"), 0)
         system, task = self._orders(prompt, room)
         free = room - meter.text(system) - meter.text(task)
+        framing = meter.line(prompt.setting) + meter.text(prompt.greeting) + 2 * meter.scaled(MESSAGE_TOKENS)
+        if prompt.setting and framing <= free // 4:
+            free -= framing
+        else:
+            prompt = replace(prompt, setting="", greeting="")
         grants = self._grants(prompt, free, room, pruner)
         spare = free - sum(grants.values())
 

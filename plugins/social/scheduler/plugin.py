@@ -2,10 +2,8 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import takewhile
 from typing import get_args
-from zoneinfo import ZoneInfo
 
 from hubbub.kernel import Agent, Manifest, command, hookimpl, prompt_section, task
 from hubbub.kernel import middleware as wraps
@@ -17,7 +15,7 @@ from hubbub.plugins.social.scheduler.runs import carry_out
 from hubbub.plugins.social.scheduler.settings import Config
 from hubbub.plugins.social.scheduler.timer import Timer
 from hubbub.plugins.social.scheduler.tools import TOOLS
-from hubbub.schemas import MESSAGE, Clock, CommandCall, Disclosing, Erasable, Inbox, Language, Message, Phrase, Turn
+from hubbub.schemas import MESSAGE, CommandCall, Disclosing, Erasable, Inbox, Language, Message, Phrase, Turn
 
 LOOK_BACK = 10
 
@@ -50,12 +48,6 @@ async def keep_time(timer: Timer) -> None:
 async def meet(message: Message, call_next: Callable[[Message], Awaitable[Message]], timer: Timer) -> Message:
     timer.meet(message)
     return await call_next(message)
-
-
-@prompt_section("clock", per_turn=True)
-async def tell_the_time(turn: Turn, agent: Agent, clock: Clock) -> str:
-    now = datetime.fromtimestamp(clock.now(), ZoneInfo(agent.timezone))
-    return f"It is {now:%A} {now.isoformat(timespec='minutes')} ({agent.timezone})."
 
 
 @prompt_section("reminders", per_turn=True)
@@ -110,7 +102,7 @@ def tools() -> list[object]:
 
 @hookimpl
 def prompt_sections() -> list[object]:
-    return [tell_the_time, tell_of_reminders]
+    return [tell_of_reminders]
 
 
 @hookimpl

@@ -1,4 +1,4 @@
-"""A due schedule's turn. Whatever becomes of it, its creator hears that it was due."""
+"""A due schedule's turn. Unless it has nothing to report, its creator hears that it was due."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from hubbub.kernel import middleware
 from hubbub.plugins.social.scheduler import phrases
 from hubbub.plugins.social.scheduler.records import Schedule, Schedules
+from hubbub.plugins.social.scheduler.requests import is_conditional
 from hubbub.plugins.social.scheduler.settings import Config
 from hubbub.schemas import TURN, Conflict, Outcome, StoreError, Toolbox, Turn
 
@@ -42,6 +43,8 @@ async def carry_out(
     except Exception:  # a spent cap, too
         await turn.say("reminder", notice.to(schedule.language))
         raise
-    if outcome.status != "COMPLETED" or not outcome.text.strip():
+    # Silence is an answer to "tell me if", and never to "tell me".
+    quiet = outcome.reason == "chose_silence" and (is_conditional(schedule.text) or turn.executed_calls())
+    if outcome.status != "COMPLETED" or not (outcome.text.strip() or quiet):
         await turn.say("reminder", notice.to(schedule.language))
     return outcome

@@ -1,5 +1,6 @@
 """Starting what is due. A run and the step to the next one are one commit, so each happens once."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -65,6 +66,10 @@ class Timer:
     async def _round(self, territory: Territory) -> float:
         """The seconds until the next."""
         store, now, pause = self.schedules.store, self.schedules.clock.now(), float(LOOK_SECONDS)
+        if not self.instance.clustered and not await store.scan(
+            SCHEDULES, (self.agent.id,), limit=1, audience=OPERATOR
+        ):
+            return math.inf  # the first is added in this process, which wakes the timer
         places = [(name,) for name in self.agent.plugins] if self.instance.serving else []
         for place in (*places, *(scope.id.split(":", 1) for scope in self._met)):
             for stored in await store.due(

@@ -11,8 +11,10 @@ from cronsim import CronSim, CronSimError
 
 from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.social.scheduler.settings import Config
+from hubbub.plugins.social.scheduler.spoken import time_in
 from hubbub.schemas import InputError, Value
 
+SAME_SECONDS = 120  # a weak model says one time in two ways
 LOOKED_AHEAD = 100  # runs, for the shortest gap
 
 _ALIASES = {
@@ -22,6 +24,7 @@ _ALIASES = {
     "@monthly": "0 0 1 * *",
     "@yearly": "0 0 1 1 *",
 }
+_HOW = "Write it like 2030-01-31T09:00, 09:00, Friday 9am or in 2 hours."
 _TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::([0-5]\d))?")
 
 
@@ -47,12 +50,14 @@ def given(argument: str) -> str:
 def timing_of(at: str, after_seconds: float | None, cron: str, zone: str, now: float, config: Config) -> Timing:
     """Raises an `InputError` that a model can act on."""
     at, cron = given(at), given(cron)
-    if [bool(at), bool(after_seconds), bool(cron)].count(True) != 1:
-        raise InputError("Give exactly one of at, after_seconds and cron.")
     try:
         ZoneInfo(zone)
     except (KeyError, ValueError, OSError):
         raise InputError(f"{zone!r} is no IANA time zone, such as Europe/Berlin.") from None
+    if at and after_seconds and abs(_instant(at, ZoneInfo(zone), now) - now - after_seconds) < SAME_SECONDS:
+        at = ""
+    if [bool(at), bool(after_seconds), bool(cron)].count(True) != 1:
+        raise InputError("Give exactly one of at, after_seconds and cron.")
     if cron:
         return _repeating(_ALIASES.get(cron.lower(), cron), zone, now, config)
     due = now + after_seconds if after_seconds else _instant(at, ZoneInfo(zone), now)
@@ -88,13 +93,23 @@ def _instant(at: str, zone: ZoneInfo, now: float) -> float:
         hour, minute, second = map(int, clock.groups(0))
         today = datetime.fromtimestamp(now, zone).replace(hour=hour, minute=minute, second=second, microsecond=0)
         days = [today, today + timedelta(days=1)]
+    elif (
+        (spoken := time_in(at[:200]))
+        and not re.search(r"\w", re.sub(r"\b(?:at|on)\b|的", "", spoken.rest))
+        and not at[:4].isdecimal()
+    ):
+        if not (moment := spoken.moment(datetime.fromtimestamp(now, zone))):
+            raise InputError(f"{at!r} is no time. {_HOW}")
+        if spoken.delay and not (spoken.part or spoken.clock):
+            return moment.timestamp()
+        days = [moment]
     else:
         try:
             if ":" not in at:
                 raise ValueError
             given = datetime.fromisoformat(re.sub(r"(?<=[ T])(?=\d:)", "0", at.upper()))
         except ValueError:
-            raise InputError(f"{at!r} is no time. Write it like 2030-01-31T09:00, or 09:00.") from None
+            raise InputError(f"{at!r} is no time. {_HOW}") from None
         days = [given if given.tzinfo else given.replace(tzinfo=zone)]
     instants = [day.replace(fold=fold).timestamp() for day in days for fold in (0, 1)]
     return next((instant for instant in instants if instant > now), instants[0])

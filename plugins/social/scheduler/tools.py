@@ -8,6 +8,7 @@ from pydantic import Field
 
 from hubbub.kernel import Injected, suggestion, tool
 from hubbub.plugins.social.scheduler.planner import Change, Planner
+from hubbub.plugins.social.scheduler.requests import CUE, REMINDING, is_conditional, wants_reminder
 from hubbub.plugins.social.scheduler.runs import shown
 from hubbub.plugins.social.scheduler.times import given
 from hubbub.schemas import InputError, Toolbox, ToolCall, ToolError, Turn, encode
@@ -17,7 +18,7 @@ CALL_SECONDS = 3600  # the call inside has a limit of its own
 Seconds = Annotated[float, Field(ge=0)]
 
 
-@tool(action="own_reminder", idempotent=True)
+@tool(action="own_reminder", idempotent=True, errand=REMINDING)
 async def schedule_add(
     task: str,
     turn: Turn,
@@ -26,23 +27,25 @@ async def schedule_add(
     after_seconds: Seconds | None = None,
     cron: str = "",
     timezone: str = "",
-    reminder: bool = False,
+    reminder: bool | None = None,
 ) -> str:
-    """Set a reminder, or a task for you to do later in this chat. Give one of at, after_seconds and cron.
+    """Set a reminder, or a task for you to do later. Give one of at, after_seconds and cron.
 
     Args:
-        task: Complete instructions, or a reminder's words.
-        at: Local time: 2030-01-31T09:00, or 09:00.
+        task: A reminder's words, or complete instructions.
+        at: In the person's words: "in 2 hours", "Friday 9am", "May 3 18:00".
         cron: To repeat: minute hour day month weekday.
         timezone: IANA name, if not the one here.
         reminder: True to just post the words.
     """
+    if reminder is None:
+        reminder = any(wants_reminder(message.text) for message in turn.messages) and not is_conditional(task)
     with _told_to_the_model():
         timing = await planner.timing(turn, task, at, after_seconds, cron, timezone)
         return await planner.add(turn, "reminder" if reminder else "task", task, timing)
 
 
-@tool(action="own_reminder", idempotent=True, timeout_seconds=CALL_SECONDS)
+@tool(action="own_reminder", idempotent=True, timeout_seconds=CALL_SECONDS, listed=False)
 async def schedule_call(
     task: str,
     tool: str,
@@ -86,19 +89,19 @@ async def schedule_call(
         return await planner.add(turn, "reminder", f"{task.strip()}\n{shown(result.content, most)}", timing)
 
 
-@tool(action="own_reminder", read_only=True)
+@tool(action="own_reminder", read_only=True, listed=False, cue=CUE)
 async def schedule_list(turn: Turn, planner: Injected[Planner]) -> str:
     """List the sender's reminders and scheduled tasks in this chat."""
     return await planner.listing(turn.messages, "en")
 
 
-def _changing(how: Change, description: str) -> object:
+def _changing(how: Change, description: str, cue: str = "") -> object:
     async def change(id: str, turn: Turn, planner: Injected[Planner]) -> str:  # noqa: A002
         with _told_to_the_model():
             return await planner.change(turn.messages, how, id, "en")
 
     change.__doc__ = description
-    return tool(name=f"schedule_{how}", action="own_reminder", idempotent=True)(change)
+    return tool(name=f"schedule_{how}", action="own_reminder", idempotent=True, listed=False, cue=cue)(change)
 
 
 @contextmanager
@@ -113,8 +116,8 @@ TOOLS = (
     schedule_add,
     schedule_call,
     schedule_list,
-    _changing("pause", "Pause a schedule."),
-    _changing("resume", "Resume a paused schedule."),
+    _changing("pause", "Pause a schedule.", r"\bpause\b.{0,30}\b(?:remind|schedul)|暂停"),
+    _changing("resume", "Resume a paused schedule.", r"\bresume\b.{0,30}\b(?:remind|schedul)|恢复.{0,12}(?:提醒|定时)"),
     _changing("run", "Run a schedule now."),
-    _changing("delete", "Delete a schedule."),
+    _changing("delete", "Delete a schedule.", CUE),
 )

@@ -1,6 +1,6 @@
 """The `media` plugin."""
 
-from importlib.util import find_spec
+from dataclasses import replace
 
 from hubbub.kernel import Manifest, hookimpl
 from hubbub.plugins.tools.media.allowance import open_allowance
@@ -18,13 +18,11 @@ from hubbub.plugins.tools.media.tools import (
     send_text_file,
     speak,
 )
-from hubbub.schemas import Attachments, Documents, InputError
+from hubbub.schemas import Attachments, Documents
 
 
 @hookimpl
 def manifest() -> Manifest:
-    if not find_spec("PIL"):
-        raise InputError('`media` needs an extra: run `pip install ".[media]"` in the checkout.')
     return Manifest(
         config=Config,
         verify=Config.faults,
@@ -49,7 +47,8 @@ def tools(config: Config) -> list[object]:
         *paid(speak, config.speech),
         *[send_sticker] * bool(config.stickers),
     ]
-    return [read_attachment, send_text_file, *making, send_message]
+    messaging = replace(send_message, options={**send_message.options, "listed": bool(config.chats)})
+    return [*making, messaging, read_attachment, send_text_file]
 
 
 @hookimpl

@@ -30,10 +30,14 @@ from hubbub.schemas import (
 SLACK_SECONDS = 30
 MAX_STICKERS = 100
 
+_AN_ATTACHMENT = (
+    r"\b(?:that|the|his|her|their|my|earlier|last|\w+'s) (?:\w+ )?(?:file|picture|photo|image|screenshot|document|pdf|attachment|voice)"
+    r"|(?:那|上面|刚才|之前|发的).{0,6}(?:文件|文档|图|照片|语音)"
+)
 _STICKERS = ".png", ".gif", ".webp", ".jpg", ".jpeg"
 
 
-@tool(action="own_media", read_only=True, timeout_seconds=300)
+@tool(action="own_media", read_only=True, timeout_seconds=300, listed=False, cue=_AN_ATTACHMENT)
 async def read_attachment(
     turn: Turn,
     reader: Injected[Reader],
@@ -56,7 +60,12 @@ async def read_attachment(
         return await reader.read(turn, matching[0], question, start)
 
 
-@tool(action="own_media", idempotent=True)
+@tool(
+    action="own_media",
+    idempotent=True,
+    listed=False,
+    cue=r"\b(?:as|in|into|to) an? (?:\w+ )?file\b|\.(?:md|csv|txt)\b|[成个]文件",
+)
 async def send_text_file(name: str, text: str, turn: Turn, attachments: Injected[Attachments]) -> str:
     """Send text to this chat as a file, such as notes.md or table.csv."""
     return await send_content(turn, attachments, File, name, well_formed(text).encode())

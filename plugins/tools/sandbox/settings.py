@@ -13,7 +13,7 @@ Permission = Literal["allow", "ask", "deny"]
 
 CHAT_KINDS = ("private", "group")
 
-_FOR_ANYONE = ("clock", "ask_user", "search", "own_memory", "own_reminder", "own_task", "own_media")
+_FOR_ANYONE = ("clock", "calculate", "ask_user", "search", "own_memory", "own_reminder", "own_task", "own_media")
 _IN_A_GROUP = ("chat_info", "react")
 _FOR_OWNERS = ("knowledge_write", "agent_memory")
 _BY_DEFAULT = (

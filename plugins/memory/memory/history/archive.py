@@ -8,7 +8,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent, suggestion
-from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.common.transcript import time_of
 from hubbub.plugins.memory.memory.records import DIGESTS, IMPORTED, Line
 from hubbub.plugins.memory.memory.shelves import PAGE, Shelves
 from hubbub.schemas import (
@@ -28,10 +28,10 @@ from hubbub.schemas import (
 
 
 def line_of(message: Message) -> Line:
-    """An adapter may give a time that no calendar has, as in milliseconds."""
     sender = message.agent or message.sender.id
-    time = message.time if 0 < message.time < message.received + DAY else message.received
-    return Line(id=message.id, sender=sender, name=message.sender.name or sender, text=message.text, time=time)
+    return Line(
+        id=message.id, sender=sender, name=message.sender.name or sender, text=message.text, time=time_of(message)
+    )
 
 
 @dataclass(frozen=True)

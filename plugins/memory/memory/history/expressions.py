@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Literal, NamedTuple
 
+from hubbub.plugins.common.numerals import MONTHS, NUMBERS, TENS, WEEKDAYS, day_of_week, month_in, number_in
+
 Span = tuple[datetime, datetime]
 Reading = Callable[[re.Match[str], datetime], Span]
 Kind = Literal["relative", "doubtful", "date"]
@@ -22,12 +24,6 @@ class Expression(NamedTuple):
     """For one that names no year or week, such as "7 May" or "Friday": what it would mean at another time."""
 
 
-_MONTHS = "jan(?:uary)? feb(?:ruary)? mar(?:ch)? apr(?:il)? may june? july? aug(?:ust)? sep(?:t|tember)? oct(?:ober)?"
-_MONTHS += " nov(?:ember)? dec(?:ember)?"
-_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
-_NUMBERS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
-_NUMBERS += ["thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]
-_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
 _ROUGHLY = {
     "a few": (2, 5),
     "few": (2, 5),
@@ -38,7 +34,6 @@ _ROUGHLY = {
 }
 _ROUGHLY |= {"half an": (0, 1), "half a": (0, 1), "半": (0, 1)}
 _ROUGHLY |= {"几": (2, 5), "好几": (3, 7), "十几": (11, 19), "一两": (1, 2), "两三": (2, 3), "三四": (3, 4)}
-_HAN_DIGITS = "〇一二三四五六七八九"
 _UNITS = {"分钟": "minute", "小时": "hour", "天": "day", "周": "week", "星期": "week", "礼拜": "week", "月": "month"}
 _UNITS |= {"年": "year"}
 _BACK = {"this": 0, "last": 1, "previous": 1, "this past": 1, "before last": 2}
@@ -49,16 +44,16 @@ _HOURS = {"morning": (0, 12), "afternoon": (12, 18), "evening": (17, 24), "night
 _HOURS |= dict.fromkeys(("早", "早上", "上午"), (0, 12)) | dict.fromkeys(("晚", "晚上", "夜"), (17, 30))
 _HOURS |= {"下午": (12, 18), "早晨": (0, 12), "凌晨": (0, 6), "傍晚": (16, 20)}
 
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS.split())})\b(?!['’])\.?"
+_MONTH = rf"(?P<month>{'|'.join(MONTHS.split())})\b(?!['’])\.?"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>(?:19|20)\d\d)"
 _OF_YEAR = rf",? ?(?:of )?(?:{_YEAR}|(?P<back>this|last) year)\b"
 _BEFORE_A_DATE = r"(?:\b(?:in|during) |(?<=since |after |until )|(?<=before ))"
 _NO_VERB = r"(?!(?-i:may) (?!(?:at|in|on|to|and|or|this|last)\b)[a-z])"  # "option 3 may work"
-_WRITTEN = rf"(?:{'|'.join(_TENS)})(?:[- ](?:{'|'.join(_NUMBERS[:9])}))?|{'|'.join([*_ROUGHLY, 'an?', *_NUMBERS])}"
+_WRITTEN = rf"(?:{'|'.join(TENS)})(?:[- ](?:{'|'.join(NUMBERS[:9])}))?|{'|'.join([*_ROUGHLY, 'an?', *NUMBERS])}"
 _COUNT = rf"(?<!\d[.,])(?P<count>\d{{1,3}}|{_WRITTEN})"
 _UNIT = "(?P<unit>minute|hour|day|week|month|year)s?"
 _PART = "(?P<part>morning|afternoon|evening|night)"
-_WEEKDAY = rf"(?P<day>{'|'.join(_WEEKDAYS)})"
+_WEEKDAY = rf"(?P<day>{'|'.join(WEEKDAYS)})"
 _NOT_AHEAD = r"(?<!next )(?<!every )(?<!each )(?<!coming )"
 _NOT_OF = r"(?! of\b)"  # "the last week of term"
 
@@ -88,7 +83,7 @@ def expressions_in(query: str, now: datetime) -> Iterator[Expression]:
 def _date(match: re.Match[str], now: datetime) -> Span:
     """With no year, the latest that has begun."""
     given = match.groupdict()
-    month, day = _month(given.get("month") or "1"), _number(given.get("day") or "1")
+    month, day = month_in(given.get("month") or "1"), number_in(given.get("day") or "1")
     year = int(given.get("year") or now.year - ((month, day) > (now.month, now.day)))
     if given.get("back"):
         year = now.year - _BACK[given["back"].lower()]
@@ -97,7 +92,7 @@ def _date(match: re.Match[str], now: datetime) -> Span:
 
 
 def _last_month(match: re.Match[str], now: datetime) -> Span:
-    return _whole(now, "month", (now.month - _month(match["month"])) % 12 or 12)
+    return _whole(now, "month", (now.month - month_in(match["month"])) % 12 or 12)
 
 
 def _named_day(match: re.Match[str], now: datetime) -> Span:
@@ -107,13 +102,13 @@ def _named_day(match: re.Match[str], now: datetime) -> Span:
 
 def _weekday(match: re.Match[str], now: datetime) -> Span:
     """In the week that is named, as by "上周二"; or else the latest that has begun."""
-    days, back = now.weekday() - _day_of_week(match["day"]), match["back"]
+    days, back = now.weekday() - day_of_week(match["day"]), match["back"]
     return _part(_whole(now, "day", days + 7 * _BACK[back.lower()] if back else days % 7), match["part"])
 
 
 def _last_weekday(match: re.Match[str], now: datetime) -> Span:
     """The latest before today."""
-    return _part(_whole(now, "day", (now.weekday() - _day_of_week(match["day"])) % 7 or 7), match["part"])
+    return _part(_whole(now, "day", (now.weekday() - day_of_week(match["day"])) % 7 or 7), match["part"])
 
 
 def _weekend(match: re.Match[str], now: datetime) -> Span:
@@ -163,28 +158,7 @@ def _unit(match: re.Match[str]) -> str:
 
 def _amount(match: re.Match[str]) -> tuple[int, int]:
     written = (match.groupdict().get("count") or "1").lower()
-    return _ROUGHLY.get(written) or (_number(written), _number(written))
-
-
-def _day_of_week(name: str) -> int:
-    return _WEEKDAYS.index(name.lower()) if name.isascii() else min("一二三四五六日天".index(name), 6)
-
-
-def _month(written: str) -> int:
-    named = (place for place, name in enumerate(_MONTHS.split(), 1) if re.fullmatch(name, written, re.I))
-    return next(named, 0) or _number(written)
-
-
-def _number(written: str) -> int:
-    if written.isdecimal():
-        return int(written)
-    if written.isascii():
-        words = ["one"] if written in ("a", "an") else re.split("[- ]", written)
-        return sum(10 * _TENS.index(word) + 20 if word in _TENS else _NUMBERS.index(word) + 1 for word in words)
-    tens, ten, units = written.replace("两", "二").rpartition("十")
-    if len(tens) > 1 or len(units) > 1:
-        raise ValueError(f"{written} is no number")
-    return 10 * _HAN_DIGITS.index(tens or "一") * bool(ten) + _HAN_DIGITS.index(units or "〇")
+    return _ROUGHLY.get(written) or (number_in(written), number_in(written))
 
 
 _READINGS: tuple[tuple[str, Reading, Kind], ...] = (

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import trio
 from msgspec.structs import replace
 
+from hubbub.plugins.common.commands import was_command
 from hubbub.plugins.common.spans import DAY
 from hubbub.plugins.memory.common.vectors import embed_missing
 from hubbub.plugins.memory.memory.finder import Finder
@@ -32,6 +33,7 @@ from hubbub.schemas import (
 )
 
 IMPORTED = "imported"  # a group of entries, as each thread is
+LOOK_AHEAD = 100
 MAX_TEXT = 20_000
 
 
@@ -61,9 +63,17 @@ class Mirror(Erasable):
             await self.index.write(self._all, marks={chat: "indexed"})
         await self._add_imported(chat, int(marks.get(IMPORTED, 0)), progress)
         for thread in (threads := await self.archive.threads(chat)):
-            await self._follow(thread, int(marks.get(_group(thread), 0)), progress)
-        if expired := [*marks.keys() - {IMPORTED, *map(_group, threads)}]:
+            await self._follow(thread, int(marks.get(group_of(thread), 0)), progress)
+        if expired := [*marks.keys() - {IMPORTED, *map(group_of, threads)}]:
             await self.index.write(self.collection(chat), delete_groups=expired, marks=dict.fromkeys(expired, ""))
+
+    async def cover(self, thread: Chat, before: int) -> None:
+        """Catch up only if the index is wrong about what was said before a position. So few turns pay for it."""
+        marks = await self.index.marks(self.collection(thread.scope.id))
+        news = await self.archive.events(thread, int(marks.get(group_of(thread), 0)), LOOK_AHEAD)
+        wrong = len(news) == LOOK_AHEAD or any(event.position < before or event.target_id for event in news)
+        if wrong or await self.archive.imported(thread.scope.id, int(marks.get(IMPORTED, 0)), 1):
+            await self.catch_up(thread.scope.id)
 
     async def worth_indexing(self) -> list[str]:
         """The chats that were ever searched or are long enough."""
@@ -112,7 +122,7 @@ class Mirror(Erasable):
 
     async def _follow(self, thread: Chat, after: int, progress: Callable[[int], object]) -> None:
         """A message that has no fate may still be screened or redacted. The mark stays before it."""
-        collection, group, waiting = self.collection(thread.scope.id), _group(thread), False
+        collection, group, waiting = self.collection(thread.scope.id), group_of(thread), False
         await self._drop_expired(thread)
         while True:
             async with self._writing:
@@ -137,16 +147,17 @@ class Mirror(Erasable):
             return True
         if event.agent:  # in private, what names nobody could not be erased with them
             return not event.notice and (bool(event.addressees) or not event.chat.private)
-        if event.kind == "message" and event.text.lstrip().startswith(self._agent.command_prefix):
-            return False
-        if fate := await self.inbox.fate(self._agent.id, event.chat, event.id):
-            return fate.reason not in ("blocked", "command")
-        return event.received < self.clock.now() - DAY or None
+        fate = await self.inbox.fate(self._agent.id, event.chat, event.id)
+        if not fate and event.received >= self.clock.now() - DAY:
+            return None
+        return not (fate and fate.reason in ("blocked", "command")) and not await was_command(
+            event, self._agent, self.inbox
+        )
 
     async def _drop_expired(self, thread: Chat) -> None:
         collection, oldest = self.collection(thread.scope.id), await self.archive.events(thread, 0, 1)
         limit = 1
-        while page := await self.index.browse(collection, Where(OPERATOR), group=_group(thread), limit=limit):
+        while page := await self.index.browse(collection, Where(OPERATOR), group=group_of(thread), limit=limit):
             if not (gone := [entry.id for entry in page if not oldest or entry.place < oldest[0].position]):
                 return
             await self.index.write(collection, delete=gone)
@@ -166,7 +177,7 @@ def _apply(entries: dict[str, Entry], event: Message) -> None:
     """Only its sender can edit a message. Whoever may recall one is for the platform to say."""
     line, name = line_of(event), _id(event.chat, event.id if event.kind == "message" else event.target_id)
     if event.kind == "message" and line.text.strip():
-        entries[name] = _entry(name, line, _provenance(event), _group(event.chat), event.position)
+        entries[name] = _entry(name, line, _provenance(event), group_of(event.chat), event.position)
     elif event.kind == "recall":
         entries.pop(name, None)
     elif event.kind == "edit" and name in entries and line_in(entries[name]).sender == line.sender:
@@ -195,9 +206,9 @@ def _entry(name: str, line: Line, provenance: Provenance, group: str, place: int
     )
 
 
-def _group(thread: Chat) -> str:
+def group_of(thread: Chat) -> str:
     return f"#{thread.key[2]}"
 
 
 def _id(thread: Chat, message_id: str) -> str:
-    return f"{_group(thread)}\n{message_id}"
+    return f"{group_of(thread)}\n{message_id}"

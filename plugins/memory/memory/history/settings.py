@@ -1,6 +1,6 @@
 """The table `[plugins.memory.history]`."""
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from hubbub.kernel import Settings
 
@@ -13,6 +13,8 @@ class Weights(Settings):
 
 
 class HistorySettings(Settings):
+    recall: NonNegativeInt = 4
+    max_parts: PositiveInt = 12
     results: PositiveInt = 5
     neighbours: int = Field(default=2, ge=0, le=20)
     candidates: PositiveInt = 60

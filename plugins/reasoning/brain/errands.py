@@ -1,0 +1,69 @@
+"""Seeing that what was plainly asked for is done, and that a reply claims nothing else."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from hubbub.plugins.reasoning.brain.inquiry import Inquiry
+from hubbub.plugins.reasoning.brain.limits import Halt
+from hubbub.plugins.reasoning.brain.prompt import template
+from hubbub.plugins.reasoning.brain.tidying import sentences
+from hubbub.plugins.reasoning.brain.toolbox import parse_arguments
+from hubbub.schemas import Errand, Tool, ToolCall, encode
+
+MAX_READ = 2000  # of a person's text; a pasted document is no plain request
+MAX_ASIDE = 400  # a longer reply that nobody asked to be an errand is a piece of writing
+
+_WRITING = re.compile(
+    r"\b(?:translate|(?:re)?write|draft|rephrase|reword|repeat|say|poem|story|lyrics|into [A-Z]\w+)\b|翻译|写|改成|润色|怎么说",
+    re.IGNORECASE,
+)
+
+
+async def kept_true(inquiry: Inquiry, reply: str) -> str:
+    """The reply, once each errand is done or owned up to."""
+    if inquiry.turn.messages[-1].origin == "message":
+        for tool in (await inquiry.faculties.catalog.all()).values():
+            if tool.errand:
+                reply = await _settled(inquiry, tool, tool.errand, reply)
+    return reply
+
+
+async def _settled(inquiry: Inquiry, tool: Tool, errand: Errand, reply: str) -> str:
+    turn, text, names = inquiry.turn, inquiry.own_text(), {tool.spec.name, *errand.also}
+    asked = len(text) <= MAX_READ and errand.asked(text)
+    claimed = (asked or len(reply) <= MAX_ASIDE) and bool(re.search(errand.claim, reply, re.IGNORECASE))
+    if not asked and not claimed:
+        return reply
+    statuses = {call.status for call in turn.executed_calls() if call.tool in names}
+    if "ok" in statuses:
+        return reply
+    if not asked:
+        earlier = (call for past in (await turn.context()).history for call in past.calls)
+        if _WRITING.search(text) or any(call.tool in names and call.status == "ok" for call in earlier):
+            return reply
+    elif statuses <= {"error"} and len(turn.provenance.sources) == 1:  # never after a refusal, or in doubt
+        if arguments := errand.arguments(text) or (claimed and await _written(inquiry, tool)):
+            call = ToolCall(id="errand", name=tool.spec.name, arguments=encode(arguments).decode())
+            with inquiry.heartbeat.rest():
+                [result] = await inquiry.faculties.toolbox.use(turn, [call])
+            if result.status == "ok":
+                return reply if claimed else _mended(reply, errand.subject, await turn.phrase(errand.done))
+            if not claimed:
+                return _mended(reply, errand.claim, await turn.phrase(errand.undone))
+    return _mended(reply, errand.claim, await turn.phrase(errand.undone)) if claimed else reply
+
+
+async def _written(inquiry: Inquiry, tool: Tool) -> Mapping[str, Any] | None:
+    spec = tool.spec
+    task = template("arguments").format(name=spec.name, description=spec.description)
+    if any(each is tool for each in await inquiry.tools("arguments")):
+        with suppress(Halt, ValueError):
+            return parse_arguments((await inquiry.ask("arguments", task=task, schema=spec.parameters)).message.content)
+    return None
+
+
+def _mended(reply: str, untrue: str, truth: str) -> str:
+    kept = "".join(each for each in sentences(reply) if not re.search(untrue, each, re.IGNORECASE)).strip()
+    return f"{kept}\n{truth}".strip()
