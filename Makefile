@@ -10,7 +10,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Without cached bytecode each start takes twice as long, and the tests make hundreds.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: chat run test lint bench soak install
+.PHONY: chat run test test-tools eval lint bench soak install
 
 chat: $(INSTALLED)
 	@$(BIN)/hubbub chat $(ARGS)
@@ -20,6 +20,12 @@ run: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
+
+test-tools: $(INSTALLED)
+	@tests/support/install_tools.sh
+
+eval: $(INSTALLED)
+	$(BIN)/python tests/evals/run_scenes.py $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python tests/benchmarks/messages.py $(ARGS)

@@ -1,10 +1,11 @@
 """The deployment files are linted, and their configs load. No image is built."""
 
 import json
-import shutil
 import subprocess
 
 import pytest
+from needs import program
+from outside import npm_package
 from running import HUBBUB
 from surface import ROOT
 
@@ -13,15 +14,18 @@ from hubbub.kernel import App
 DEPLOY = ROOT / "deploy"
 
 
-def lint(program, *arguments):
-    if not shutil.which(program):
-        pytest.skip(f"needs {program}")
-    done = subprocess.run([program, *arguments], capture_output=True, text=True, timeout=60)
+def run(name, *arguments):
+    return subprocess.run([program(name), *arguments], capture_output=True, text=True, timeout=60)
+
+
+def lint(name, *arguments):
+    done = run(name, *arguments)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
 
 
 def test_the_dockerfile_is_clean():
+    npm_package("dockerfile-utils")
     assert lint("dockerfile-utils", "lint", DEPLOY / "Dockerfile") == ""
 
 
@@ -33,6 +37,8 @@ def test_the_dockerfile_is_clean():
     ],
 )
 def test_each_compose_profile_resolves(profile, services):
+    if run("docker-compose", "version", "--short").stdout.startswith("1."):  # it cannot print JSON
+        pytest.skip("needs docker-compose 2")
     resolved = lint("docker-compose", "-f", DEPLOY / "compose.yaml", "--profile", profile, "config", "--format", "json")
     assert json.loads(resolved)["services"].keys() == services
 
@@ -40,12 +46,14 @@ def test_each_compose_profile_resolves(profile, services):
 def test_the_unit_is_clean(tmp_path):
     unit = (DEPLOY / "hubbub@.service").read_text().replace("/opt/hubbub/bin/hubbub", str(HUBBUB))
     (tmp_path / "hubbub@all.service").write_text(unit)
-    assert lint("systemd-analyze", "verify", tmp_path / "hubbub@all.service") == ""
+    done = run("systemd-analyze", "verify", tmp_path / "hubbub@all.service")
+    # It also remarks on the system's own units, in lines that start with their paths.
+    ours = [line for line in done.stderr.splitlines() if not line.startswith(("/etc/", "/lib/", "/run/", "/usr/"))]
+    assert (done.returncode, done.stdout, ours) == (0, "", [])
 
 
-@pytest.mark.skipif(not shutil.which("nats-server"), reason="needs nats-server")
 def test_the_nats_config_is_valid():
-    done = subprocess.run(["nats-server", "-t", "-c", DEPLOY / "nats.conf"], capture_output=True, text=True)
+    done = run("nats-server", "-t", "-c", DEPLOY / "nats.conf")
     assert "is valid" in done.stderr + done.stdout
 
 

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+from hub_models import MINI, needs_mini
 from running import Home, json_lines
 from surface import ROOT
 
@@ -29,10 +30,11 @@ def test_each_line_gets_its_result_in_order_and_without_waiting_for_the_next(hom
     assert process.stdout.readline().endswith("joy\n")
 
 
+@needs_mini
 def test_it_uses_the_embeddings_of_an_agent_that_does_not_list_it(home):
     text = "The doctors found a tumour in her lung."
     before = json.loads(home.run("emotion", "--json", text).stdout)
-    home.configure('[plugins.embeddings]\nmodel = "Xenova/all-MiniLM-L6-v2"', plugins=["embeddings"])
+    home.configure(f'[plugins.embeddings]\nmodel = "{MINI}"', plugins=["embeddings"])
     assert json.loads(home.run("emotion", "--json", text).stdout)["valence"] < before["valence"]
     assert not (home.folder / ".hubbub").exists()
 

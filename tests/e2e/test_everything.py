@@ -16,7 +16,9 @@ from fake_onebot import FakeOneBot
 from fake_openai import call
 from fake_slack import FakeSlack
 from fake_telegram import FakeTelegram
+from hub_models import MINI, needs_mini
 from mcp_rig import toy
+from needs import needs
 from ngircd_server import ngircd, person
 from ports import free_port
 from postgres_server import PostgresServer
@@ -27,7 +29,6 @@ from hubbub.contrib.testing.adapters import eventually
 from hubbub.plugins.presets import STANDARD
 
 TOKEN = "all-hush-0123456789"
-MINI = "Xenova/all-MiniLM-L6-v2"
 # `postgres` stands in the place of the one, and `hubbub chat` and `hubbub mcp serve` add the others for themselves.
 LEFT_OUT = {"sqlite", "console", "mcp_server"}
 
@@ -60,6 +61,8 @@ def answer(request):
     return "It is 42." if request.messages[-1]["role"] == "tool" else call("multiply", x=6, y=7)
 
 
+@needs("nats-server")
+@needs_mini
 @pytest.mark.timeout(600)
 async def test_one_agent_with_every_plugin_answers_on_every_platform(home, model, synapse, tmp_path_factory):  # noqa: F811
     scratch, log, model.default = tmp_path_factory.mktemp, home.folder / "log", answer
@@ -75,8 +78,10 @@ async def test_one_agent_with_every_plugin_answers_on_every_platform(home, model
             ports[name] = free_port()
             tables[name] = {"listen": ports[name], "access_token" if name == "onebot" else "token": TOKEN}
         sentiment = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+        postgres = stack.enter_context(PostgresServer())
+        postgres.require_pgvector()
         tables |= {
-            "store": stack.enter_context(PostgresServer()).table(),
+            "store": postgres.table(),
             "neo4j": stack.enter_context(bolt_server(scratch("bolt"))),
             "irc": {"server": f"127.0.0.1:{irc.port}", "tls": False, "nick": "hubbub", "channels": ["#lab"]},
             "matrix": {"homeserver": synapse.url, "access_token": bot.token},

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from fake_openai import call
+from needs import program
 from running import Home, clean_environment, model_environment
 
 ROOT = Path(__file__).parents[2]
@@ -38,8 +39,9 @@ def uv(*arguments, cwd):
 @pytest.fixture
 def clone(tmp_path):
     """The files that a commit of the working tree would hold."""
-    if not (shutil.which("git") and (ROOT / ".git").exists()):
-        pytest.skip("this needs git, and a git checkout")
+    program("git")
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is no git checkout")
     folder = tmp_path / "clone"
     for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0")[:-1]:
         if os.path.lexists(ROOT / name):

@@ -4,6 +4,7 @@ import pytest
 import trio
 from cluster import running_cluster
 from fake_openai import call
+from needs import needs
 from panel import Panel, table
 from ports import free_port
 from qq_bot import running_bot
@@ -11,7 +12,7 @@ from qq_bot import running_bot
 BUS = {"embedded": "", "nats": "[bus]\nserve = true\n"}
 
 
-@pytest.mark.parametrize("bus", BUS)
+@pytest.mark.parametrize("bus", ["embedded", pytest.param("nats", marks=needs("nats-server"))])
 async def test_no_message_is_lost_or_repeated_and_qq_stays_connected(home, model, bus):
     async with running_bot(home, model, f"{BUS[bus]}[plugins.turns]\nmid_turn = 'wait'\n") as bot:
         file, marks = home.folder / "plugins.toml", []

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 import pytest
 from fake_openai import Stream, call, error
+from needs import succeeds
 from qq_bot import running_bot
 from running import KEY, json_lines
 
@@ -121,7 +122,7 @@ def no_room(request, home):
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, usual)
 
     mount = ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", folder]
-    if request.param == "tmpfs" and subprocess.run(mount, capture_output=True).returncode == 0:
+    if request.param == "tmpfs" and succeeds(*mount):
         yield filled
         subprocess.run(["umount", "--lazy", folder], check=True)
     elif hasattr(resource, "prlimit"):

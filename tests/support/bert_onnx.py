@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from llama_server import download
+from hub_models import download, model_folder
 from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
@@ -41,7 +41,7 @@ def as_bert(config, weights):
 
 def export(name, folder, tokenizer=None):
     """`tokenizer` names a model with the same vocabulary, for one that comes without a tokenizer.json."""
-    source, nodes, constants, numbers = download(name), [], [], count()
+    source, nodes, constants, numbers = model_folder(name), [], [], count()
     config = json.loads((source / "config.json").read_bytes())
     weights = {key.removeprefix("bert."): value for key, value in load_file(source / "model.safetensors").items()}
     if distilled := config["model_type"] == "distilbert":
@@ -90,9 +90,11 @@ def export(name, folder, tokenizer=None):
         helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9), folder / "model.onnx"
     )
     shutil.copy(source / "config.json", folder)
-    shutil.copy((download(tokenizer) if tokenizer else source) / "tokenizer.json", folder)
+    shutil.copy((model_folder(tokenizer) if tokenizer else source) / "tokenizer.json", folder)
     return folder
 
 
 if __name__ == "__main__":
+    for name in (sys.argv[1], *sys.argv[3:]):
+        download(name)
     export(sys.argv[1], Path(sys.argv[2]), *sys.argv[3:])

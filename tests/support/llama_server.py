@@ -5,7 +5,6 @@ To serve one until Ctrl-C: .venv/bin/python tests/support/llama_server.py Huggin
 
 import contextlib
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,20 +15,11 @@ import gguf
 import httpx2
 import numpy as np
 import pytest
+from hub_models import download, model_folder
+from needs import program
 from ports import free_port
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
-
-def download(name):
-    hub = pytest.importorskip("huggingface_hub")
-    files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    try:
-        with contextlib.suppress(OSError):
-            return Path(hub.snapshot_download(name, allow_patterns=files, local_files_only=True))
-        return Path(hub.snapshot_download(name, allow_patterns=files))
-    except (OSError, httpx2.HTTPError) as error:
-        pytest.skip(f"could not download {name}: {error}")
 
 
 def tensors(path):
@@ -85,12 +75,11 @@ def write_gguf(folder, path):
 
 @contextlib.contextmanager
 def llama_server(folder, name=SMALL, *options):
-    """Yields the base URL. Skips the test if the program or the model is not to be had."""
-    program = shutil.which("llama-server") or pytest.skip("llama-server is not on PATH")
+    """Yields the base URL. Skips the test if the program or the model is not installed."""
     model, log, port = folder / "model.gguf", folder / "server.log", free_port()
-    write_gguf(download(name), model)
-    command = [program, "-m", model, "--alias", name, "--host", "127.0.0.1", "--port", str(port), "-c", "4096"]
-    command += ["--parallel", "1", "--threads", "1", *options]
+    command = [program("llama-server"), "-m", model, "--alias", name, "--host", "127.0.0.1", "--port", str(port)]
+    command += ["-c", "4096", "--parallel", "1", "--threads", "1", *options]
+    write_gguf(model_folder(name), model)
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as server:
         try:
             deadline = time.monotonic() + 60
@@ -111,6 +100,7 @@ def is_ready(port):
 
 
 if __name__ == "__main__":
+    download(sys.argv[1] if sys.argv[1:] else SMALL)
     with tempfile.TemporaryDirectory() as scratch, llama_server(Path(scratch), *sys.argv[1:]) as url:
         print(url, flush=True)
         with contextlib.suppress(KeyboardInterrupt):

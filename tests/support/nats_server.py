@@ -7,12 +7,13 @@ import time
 from pathlib import Path
 
 import pytest
+from needs import program
 from ports import free_port
 
 
 def nats_program():
     """The path of nats-server. Skips the test if there is none."""
-    return shutil.which("nats-server") or pytest.skip("nats-server is not on PATH")
+    return program("nats-server")
 
 
 def greets(port):

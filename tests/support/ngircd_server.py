@@ -1,14 +1,13 @@
 """A real ngircd for a test, on free loopback ports, and people who talk on an IRC server."""
 
 import os
-import shutil
 import socket
 import subprocess
 from contextlib import asynccontextmanager, contextmanager, suppress
 
-import pytest
 import trio
 import trustme
+from needs import program
 from ports import free_port
 from running import until
 
@@ -53,7 +52,7 @@ class Ngircd:
 @contextmanager
 def ngircd(folder, *, password="", penalties=False):
     """With `penalties`, it throttles its clients as it does by default."""
-    program, server = shutil.which("ngircd") or pytest.skip("ngircd is not on PATH"), Ngircd(folder)
+    command, server = program("ngircd"), Ngircd(folder)
     (folder / "none").mkdir()
     certificate = (authority := trustme.CA()).issue_cert("127.0.0.1")
     authority.cert_pem.write_to_path(server.authority)
@@ -62,7 +61,7 @@ def ngircd(folder, *, password="", penalties=False):
     values = {"password": password, "penalty": -1 if penalties else 0, "uid": os.getuid(), "gid": os.getgid()}
     (config := folder / "ngircd.conf").write_text(CONFIG.format(folder=folder, **vars(server), **values))
     with (log := folder / "ngircd.log").open("wb") as output:
-        process = subprocess.Popen([program, "--nodaemon", "--config", config], stdout=output, stderr=output)
+        process = subprocess.Popen([command, "--nodaemon", "--config", config], stdout=output, stderr=output)
     try:
         until(lambda: listening(server.port), log.read_text, 20)
         yield server

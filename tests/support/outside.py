@@ -42,7 +42,7 @@ def configure(home, bus="serve = true", forum=""):
 def npm_package(name):
     """Its folder. Skips the test if there is none."""
     if not (shutil.which("node") and (NODE_MODULES / name).exists()):
-        pytest.skip(f"needs node, and `npm install --prefix .tools/npm {name}`")
+        pytest.skip("needs npm packages")
     return NODE_MODULES / name
 
 

@@ -1,12 +1,11 @@
 """`hubbub run --dashboard` in a subprocess, its API, and Chromium."""
 
 import json
-import shutil
 import subprocess
 from contextlib import contextmanager
 
 import httpx2
-import pytest
+from needs import program
 from playwright.sync_api import sync_playwright
 from ports import free_port
 from running import until
@@ -92,10 +91,9 @@ def served(home, toml, dashboard="", **how):
 
 @contextmanager
 def chromium():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("there is no `chromium` on PATH")
+    path = program("chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program)
+        browser = playwright.chromium.launch(executable_path=path)
         yield browser
         browser.close()
 

@@ -1,15 +1,16 @@
 """A real PostgreSQL for a test, on a free loopback port."""
 
 import os
+import pwd
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
+import psycopg
 import pytest
 from ports import free_port
 
-TOOLS = Path(__file__).parents[2] / ".tools" / "bin"
 PASSWORD = "hush-pg-0123456789"
 
 
@@ -17,11 +18,15 @@ class PostgresServer:
     """It will not run as root, so there it runs as `nobody`, from a folder that this user can reach."""
 
     def __init__(self, *, fsync=False):
-        found = shutil.which("initdb", path=TOOLS) or shutil.which("initdb")  # the system's may lack pgvector
-        self._programs = Path(found or pytest.skip("initdb is not on PATH")).resolve().parent
+        found = shutil.which("initdb")
+        if not (found and Path(found).resolve().with_name("postgres").exists()):  # some clients come with initdb
+            pytest.skip("needs PostgreSQL")
+        self._programs = Path(found).resolve().parent
         self.port, self._fsync = free_port(), "on" if fsync else "off"
         self.url = f"postgresql://hubbub:{PASSWORD}@127.0.0.1:{self.port}/postgres"
-        self._as = {"user": "nobody", "group": "nogroup", "extra_groups": []} if os.getuid() == 0 else {}
+        self._as = {}
+        if os.getuid() == 0:
+            self._as = {"user": "nobody", "group": pwd.getpwnam("nobody").pw_gid, "extra_groups": []}
 
     def __enter__(self):
         self._folder = Path(tempfile.mkdtemp(prefix="hubbub-pg-", dir="/tmp"))
@@ -46,6 +51,12 @@ class PostgresServer:
     def stop(self):
         """As a crash does: it recovers at its next start."""
         self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+    def require_pgvector(self):
+        """Skips the test if the server lacks it, as a system's own often does."""
+        with psycopg.connect(self.url) as db:
+            if not db.execute("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'").fetchone():
+                pytest.skip("needs pgvector")
 
     def table(self, schema="hubbub", **more):
         return {"use": "postgres", "url": self.url, "db_schema": schema, **more}

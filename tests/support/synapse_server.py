@@ -5,7 +5,6 @@ import hmac
 import itertools
 import json
 import os
-import shutil
 import subprocess
 import uuid
 from contextlib import suppress
@@ -14,6 +13,7 @@ from urllib.parse import quote
 import httpx2
 import pytest
 import trio
+from needs import program
 from ports import free_port
 from running import until
 
@@ -111,7 +111,7 @@ class User:
 
 @pytest.fixture(scope="session")
 def synapse(tmp_path_factory):
-    program = shutil.which("synapse_homeserver") or pytest.skip("synapse_homeserver is not on PATH")
+    command = program("synapse_homeserver")
     folder, port = tmp_path_factory.mktemp("synapse"), free_port()
     config = {
         "server_name": "hubbub.test",
@@ -135,7 +135,7 @@ def synapse(tmp_path_factory):
     }
     (folder / "homeserver.yaml").write_text(json.dumps(config))
     with (log := folder / "synapse.log").open("wb") as output:
-        process = subprocess.Popen([program, "-c", "homeserver.yaml"], cwd=folder, stdout=output, stderr=output)
+        process = subprocess.Popen([command, "-c", "homeserver.yaml"], cwd=folder, stdout=output, stderr=output)
     try:
         with httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False) as http:
             server = Synapse(port, http)

@@ -5,14 +5,13 @@ from contextlib import asynccontextmanager
 import pytest
 from bert_onnx import export
 from fake_openai import FakeOpenAI, Reply, error
+from hub_models import MINI, needs_mini
 from llama_server import SMALL, llama_server
 
 from hubbub.contrib.library import Knowledge
 from hubbub.kernel import App
 from hubbub.plugins.models.embeddings.network import Network
 from hubbub.schemas import Embedder, EmbeddingError, InputError, Reranker
-
-MINI = "Xenova/all-MiniLM-L6-v2"
 
 
 @asynccontextmanager
@@ -40,6 +39,7 @@ def lengths(vectors):
     return [round(numbers(vector)[0] / numbers(vector)[1]) for vector in vectors]
 
 
+@needs_mini
 async def test_a_local_model_gives_its_published_similarities_in_any_batch():
     texts = ["The weather is lovely today.", "It's so sunny outside!", "He drove to the stadium."]
     async with opened(Embedder, model=MINI, cache_size=0) as embedder:
@@ -49,6 +49,7 @@ async def test_a_local_model_gives_its_published_similarities_in_any_batch():
     assert [*map(cosine, alone, together)] == pytest.approx([1, 1, 1], abs=1e-4)
 
 
+@needs_mini
 async def test_a_local_model_runs_off_the_event_loop(monkeypatch):
     threads, embed = [], Network.embed
     monkeypatch.setattr(Network, "embed", lambda *given: threads.append(threading.get_ident()) or embed(*given))
@@ -58,6 +59,7 @@ async def test_a_local_model_runs_off_the_event_loop(monkeypatch):
     assert [thread == threading.get_ident() for thread in threads] == [False, False]
 
 
+@needs_mini
 def test_a_change_of_model_is_noticed_and_indexed_again(tmp_path):
     with Knowledge(data_dir=tmp_path) as base:
         base.add("One", "The automobile needs fuel.")
@@ -76,6 +78,7 @@ async def test_a_local_cross_encoder_puts_the_answer_first(tmp_path):
     assert scores[1] > 0.99 > 0.1 > scores[0] > scores[2] > 0
 
 
+@needs_mini
 async def test_a_wrong_local_model_names_the_cause(tmp_path):
     async with opened(Embedder, model=str(tmp_path)) as embedder:
         with pytest.raises(EmbeddingError, match=r"has no onnx/model\.onnx"):

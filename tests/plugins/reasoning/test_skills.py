@@ -1,12 +1,12 @@
 """An agent with skills: its index, loading, installs after approval, and scripts."""
 
 import re
-import shutil
 import subprocess
 
 import pytest
 import trio
 from bots import prompt_text, tool_results
+from needs import needs_jail
 from running import HUBBUB, clean_environment
 from tool_use import ALLOW, bot_with, reply, use
 
@@ -16,8 +16,6 @@ TEA = "---\nname: tea\ndescription: Use when: brewing tea\n---\nSteep for three 
 TEAM = '[plugins.skills]\nsources.team = "team"\n'
 SCRIPTS = "[plugins.skills]\nscripts = true\n"
 TRUSTING = f'{ALLOW}rules = [{{ action = "skill_install", permission = "allow" }}]\n'
-
-needs_jail = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 
 
 def write(folder, files):

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import shutil
 import socket
 import subprocess
 import tarfile
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from needs import needs
 from running import HUBBUB, clean_environment, json_lines
 
 from hubbub.kernel.cli import main
@@ -25,7 +25,7 @@ FILES = {"SKILL.md": TEA, "references/heat.md": b"80 degrees"}
 HASH = Package("tea", "", FILES).digest
 NESTED = {f"pack/green/{name}": data for name, data in FILES.items()}
 
-needs_git = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+needs_git = needs("git")
 
 
 def write(folder, files):

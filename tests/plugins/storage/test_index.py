@@ -30,6 +30,7 @@ class TestIndexes(IndexSuite):
     @pytest.fixture(params=["file", "memory", "neo4j", "postgres"])
     def provider(self, request, tmp_path):
         if request.param == "postgres":
+            request.getfixturevalue("postgres").require_pgvector()
             return Provider(request.getfixturevalue("table"), tmp_path)
         if request.param == "neo4j":
             return Provider(request.getfixturevalue("bolt") | {"id": f"t{new_id().lower()}"}, tmp_path)

@@ -1,6 +1,5 @@
 import fcntl
 import os
-import shutil
 import socket
 import sys
 import time
@@ -8,11 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 import trio
+from needs import needs_jail
 from tool_use import bot_with, use
 
 from hubbub.schemas import Chat, Jail
-
-jailed = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap: apt install bubblewrap")
 
 HERE = '[plugins.shell]\nworkspace = "."\n'
 PLUGIN = "from hubbub.kernel import hookimpl\n@hookimpl\ndef tools():\n    return []\n"
@@ -34,7 +32,7 @@ def is_free(lock):
     return True
 
 
-@jailed
+@needs_jail
 async def test_commands_and_python_share_the_chats_workspace_with_the_file_tools(mock_clock, tmp_path):
     async with bot_with(["files", "shell"], tmp_path) as bot:
         await use(bot, "write_file", path="in.txt", content="你好")
@@ -47,7 +45,7 @@ async def test_commands_and_python_share_the_chats_workspace_with_the_file_tools
         assert "cannot hold a NUL" in await sh(bot, "echo \0")
 
 
-@jailed
+@needs_jail
 @pytest.mark.parametrize("toml", ["", HERE], ids=["per chat", "named"])
 async def test_a_command_cannot_reach_the_data_folder(mock_clock, tmp_path, toml):
     data = tmp_path / ".hubbub"
@@ -60,7 +58,7 @@ async def test_a_command_cannot_reach_the_data_folder(mock_clock, tmp_path, toml
         assert not (data / "planted").exists()
 
 
-@jailed
+@needs_jail
 @pytest.mark.parametrize("toml", ["", HERE], ids=["per chat", "named"])
 async def test_a_command_cannot_reach_the_environments_secrets(mock_clock, tmp_path, monkeypatch, toml):
     monkeypatch.setenv("DEMO_TOKEN", "sesame-exported")
@@ -72,7 +70,7 @@ async def test_a_command_cannot_reach_the_environments_secrets(mock_clock, tmp_p
         assert "DEMO" not in told
 
 
-@jailed
+@needs_jail
 async def test_a_command_cannot_reach_the_network(mock_clock, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.setblocking(False)
@@ -86,7 +84,7 @@ async def test_a_command_cannot_reach_the_network(mock_clock, tmp_path):
         socket.create_connection(server.getsockname()).close()  # from outside the jail, it is there
 
 
-@jailed
+@needs_jail
 async def test_only_the_workspace_and_scratch_space_are_writable_and_root_has_no_powers(mock_clock, tmp_path):
     places = f"/ /usr /etc /dev /proc/sys/kernel/hostname {sys.prefix} /tmp /dev/shm ."
     async with bot_with(["shell"], tmp_path) as bot:
@@ -94,7 +92,7 @@ async def test_only_the_workspace_and_scratch_space_are_writable_and_root_has_no
         assert await sh(bot, "grep -E 'CapEff|CapBnd' /proc/self/status | tr -dc 1-9") == "(no output)"
 
 
-@jailed
+@needs_jail
 async def test_a_command_cannot_plant_or_change_what_the_bot_would_load(mock_clock, tmp_path):
     (tmp_path / "extra").mkdir()
     (tmp_path / "extra" / "dice.py").write_text(PLUGIN)
@@ -118,7 +116,7 @@ async def test_a_command_cannot_plant_or_change_what_the_bot_would_load(mock_clo
     assert ((tmp_path / ".env").read_text(), os.listdir(tmp_path / "skills")) == ("", [])
 
 
-@jailed
+@needs_jail
 async def test_no_command_runs_where_it_could_replace_a_link_to_the_bots_files(mock_clock, tmp_path):
     (tmp_path / "real.env").touch()
     (tmp_path / ".env").symlink_to("real.env")
@@ -127,7 +125,7 @@ async def test_no_command_runs_where_it_could_replace_a_link_to_the_bots_files(m
     assert (tmp_path / ".env").is_symlink()
 
 
-@jailed
+@needs_jail
 async def test_a_readable_folder_is_shown_without_the_bots_secrets_in_it(mock_clock, tmp_path):
     (tmp_path / ".env").write_text("A=sesame")
     (tmp_path / "open.txt").write_text("hello")
@@ -139,7 +137,7 @@ FORKS = "import os, time\nfor _ in range(24):\n    os.fork() or (time.sleep(5), 
 HOGS = "import os, time\nos.fork(); os.fork()\nheld = b'x' * 30_000_000\ntime.sleep(5)"
 
 
-@jailed
+@needs_jail
 @pytest.mark.parametrize(
     ("setting", "code", "signs"),
     [
@@ -158,7 +156,7 @@ async def test_a_cap_stops_a_command_and_is_named(mock_clock, tmp_path, setting,
         assert any(sign in told for sign in signs), told
 
 
-@jailed
+@needs_jail
 async def test_a_full_workspace_can_only_be_cleared(mock_clock, tmp_path):
     async with bot_with(["shell"], tmp_path, "[plugins.shell]\nmax_workspace_bytes = 50_000") as bot:
         assert "grew past 50,000" in await sh(bot, "head -c 60000 /dev/zero > a; sleep 10")
@@ -166,7 +164,7 @@ async def test_a_full_workspace_can_only_be_cleared(mock_clock, tmp_path):
         assert await sh(bot, "cat b; echo y > c; cat c") == "y"
 
 
-@jailed
+@needs_jail
 async def test_long_output_keeps_its_start_and_its_end(mock_clock, tmp_path):
     async with bot_with(["shell"], tmp_path, "[plugins.shell]\nshown_output_bytes = 100") as bot:
         told = await sh(bot, "seq 50000")
@@ -175,7 +173,7 @@ async def test_long_output_keeps_its_start_and_its_end(mock_clock, tmp_path):
     assert "288,794 bytes left out" in told
 
 
-@jailed
+@needs_jail
 async def test_cancelling_kills_the_whole_tree(mock_clock, tmp_path):
     def until_it_is_up():
         deadline = time.monotonic() + 20
@@ -192,7 +190,7 @@ async def test_cancelling_kills_the_whole_tree(mock_clock, tmp_path):
         assert not (tmp_path / "done").exists()
 
 
-@jailed
+@needs_jail
 async def test_a_daemon_ends_with_its_command(mock_clock, tmp_path):
     async with bot_with(["shell"], tmp_path, HERE) as bot:
         assert await sh(bot, f"{DAEMON}; echo started") == "started"

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 import pytest
 from bert_onnx import export
 from fake_openai import FakeOpenAI, Reply
+from hub_models import MINI, needs_mini
 from recall import Topics
 
 from hubbub.contrib.library import Emotions
@@ -17,7 +18,6 @@ from hubbub.plugins.social.emotion.appraiser import Appraisal
 from hubbub.plugins.social.emotion.weights import PROBE
 from hubbub.schemas import Appraiser, Classifier, Embedder, EmbeddingError, InputError
 
-MINI = "Xenova/all-MiniLM-L6-v2"
 UNSPOKEN = "The doctors found a tumour in her lung."
 
 
@@ -53,6 +53,7 @@ async def classified(answer, text="the parcel", **settings):
         return (await appraiser.appraise([text]))[0]
 
 
+@needs_mini
 def test_minilm_hears_what_no_word_says_and_leaves_chinese_and_emoji_alone():
     with Emotions(embeddings=MINI) as emotions:
         assert emotions.appraise(UNSPOKEN).valence < default(UNSPOKEN).valence - 0.03
@@ -72,6 +73,7 @@ def test_the_multilingual_model_reads_chinese_too(tmp_path):
         assert emotions.appraise(text).valence < 0.45 < default(text).valence
 
 
+@needs_mini
 async def test_a_model_is_known_by_its_vectors_under_any_name():
     async with opened(Embedder, {"embeddings": {"model": MINI}}) as embedder:
         vectors = dict(zip([PROBE, UNSPOKEN, "."], await embedder.embed([PROBE, UNSPOKEN, "."]), strict=True))
@@ -148,6 +150,7 @@ async def test_a_real_classifier(tmp_path):
     assert 0.001 < separate["NEGATIVE"] < 0.1 < 0.9 < separate["POSITIVE"] < 0.999
 
 
+@needs_mini
 async def test_a_model_that_is_no_classifier_names_the_cause():
     async with opened(Classifier, {"classifier": {"model": MINI}}) as classifier:
         with pytest.raises(EmbeddingError, match="no sequence classifier"):

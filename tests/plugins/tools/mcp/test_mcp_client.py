@@ -195,9 +195,7 @@ def test_the_terminal_shows_each_server(tmp_path):
     assert "no program `no-such-program`" in gone["error"]
 
 
-@pytest.mark.skipif(
-    not shutil.which("mcp-server-everything"), reason="needs npm's @modelcontextprotocol/server-everything on PATH"
-)
+@pytest.mark.skipif(not shutil.which("mcp-server-everything"), reason="needs npm packages")
 async def test_the_real_server_everything(tmp_path):
     entry = {"command": "mcp-server-everything", "args": ["stdio"], "env": {"GREETING": "${HELLO}"}}
     (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": {"all": entry}}))
