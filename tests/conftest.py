@@ -48,8 +48,15 @@ def _unskipped(report, config):
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_runtest_makereport(item):
-    return _unskipped((yield), item.config)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    # pytest-trio skips anew, with no reason, when an async test has skipped itself.
+    if report.skipped and isinstance(cause := call.excinfo.value.__context__, BaseExceptionGroup):
+        while isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
+        if isinstance(cause, pytest.skip.Exception):
+            report.longrepr = (*report.longrepr[:2], f"Skipped: {cause}")
+    return _unskipped(report, item.config)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -33,6 +33,7 @@ def test_brewing(): ...
 def run(tmp_path):
     (tests := tmp_path / "tests").mkdir()
     shutil.copy(ROOT / "tests/conftest.py", tests)
+    (tmp_path / "pytest.ini").write_text("[pytest]\nmarkers = slow")
     (tests / "test_sample.py").write_text(SAMPLE, "utf-8")
     (tests / "test_whole_module.py").write_text(WHOLE_MODULE)
 
@@ -58,6 +59,11 @@ def test_failures_are_listed_and_what_cannot_be_installed_is_counted_apart(run, 
     *_, failure, _, last = run()
     assert failure.startswith("FAILED tests/test_more.py::test_wrong")
     assert last.startswith("Skipped 4: for want of a kettle (2), a pot (1); 1 that this system cannot run. To")
+
+
+def test_an_async_test_that_skips_itself_keeps_its_reason(run, tmp_path):
+    (tmp_path / "tests/test_more.py").write_text("import pytest\nasync def test_pouring(): pytest.skip('needs a cup')")
+    assert "a cup (1)" in run("-p", "trio", "-otrio_mode=true")[-1]
 
 
 def test_with_no_skips_a_skipped_test_or_module_fails(run):
