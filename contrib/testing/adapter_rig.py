@@ -17,6 +17,8 @@ from hubbub.schemas import (
     Bus,
     Capabilities,
     Inbound,
+    LookedUp,
+    Lookup,
     Receipt,
     Segment,
     SendRequest,
@@ -27,6 +29,7 @@ from hubbub.schemas import (
 )
 
 PATIENCE_SECONDS = 30
+LOOKUP_SECONDS = 4  # as long as a turn waits
 
 
 class Platform:
@@ -152,6 +155,12 @@ class Rig:
             while (receipt := await self.send(*segments, **fields)).status in ("retry", "unknown"):
                 await trio.sleep(max(receipt.retry_after, 0.1))
         return receipt
+
+    async def look_up(self, **fields: Any) -> LookedUp:
+        """`fields` are those of `Lookup`."""
+        usual: dict[str, Any] = {"chat_id": self.platform.chat_id, "private": self.platform.private}
+        subject = f"adapter.{self.platform.name}.lookup"
+        return await self.bus.request(subject, Lookup(**usual | fields), LookedUp, LOOKUP_SECONDS)
 
     @asynccontextmanager
     async def _probe(self, bus: Bus) -> AsyncIterator["Rig"]:

@@ -113,6 +113,18 @@ class AdapterSuite:
             assert (await rig.deliver(*quote, *mention, " an answer")).status == "sent"
             assert "an answer" in (await eventually(platform.shown))[0]
 
+    async def test_it_looks_up_a_message_if_it_declares_so_and_never_for_another_chat(
+        self, rig: Rig, platform: Platform
+    ) -> None:
+        async with rig.running():
+            await platform.say(text := "a story and its end")
+            said = await rig.heard("and its end")
+            if rig.capabilities.lookups:
+                ids = said.message_id, "404"
+                here = await rig.look_up(title=True, message_ids=ids, user_ids=(said.sender.id, "404"))
+                assert [(q.message_id, q.user_id, q.text) for q in here.messages] == [(ids[0], said.sender.id, text)]
+                assert not (await rig.look_up(chat_id=f"{platform.chat_id}0", message_ids=ids)).messages
+
     async def test_each_operation_works_if_it_is_declared_and_is_rejected_if_not(
         self, rig: Rig, platform: Platform
     ) -> None:

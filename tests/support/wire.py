@@ -16,6 +16,13 @@ CHANNELS = {
     "status": (f"{OWN}.status", "send", schemas.AdapterStatus, None, "Announce yourself, and repeat it every 10 s."),
     "in": (f"{OWN}.in", "send", schemas.Inbound, None, "Publish through JetStream, again until it acknowledges."),
     "send": (f"{OWN}.send", "receive", schemas.SendRequest, schemas.Receipt, "Send one part to the platform."),
+    "lookup": (
+        f"{OWN}.lookup",
+        "receive",
+        schemas.Lookup,
+        schemas.LookedUp,
+        "Tell of a chat, if you declare `lookups`.",
+    ),
     "fetch": (f"{OWN}.fetch", "receive", schemas.Fetch, schemas.Uploaded, "Upload an attachment that you delivered."),
     "upload": (f"{OWN}.upload", "send", schemas.Upload, schemas.Uploaded, "Hand over one chunk of an attachment."),
     "download": (f"{OWN}.download", "send", schemas.Download, schemas.Chunk, "Get one chunk of an attachment."),

@@ -1,13 +1,15 @@
 """The adapter's side of the bus protocol, shared by the built-in adapters."""
 
 from collections import OrderedDict, deque
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from itertools import islice
+from typing import TypeVar
 
 import trio
 
-from hubbub.kernel import Instance, backoff
+from hubbub.kernel import Instance, backoff, redact
+from hubbub.plugins.adapters.common.lookups import Source, look_up
 from hubbub.plugins.adapters.common.transfers import Transfers
 from hubbub.schemas import (
     AdapterStatus,
@@ -20,10 +22,14 @@ from hubbub.schemas import (
     Clock,
     Fetch,
     Inbound,
+    LookedUp,
+    Lookup,
     Receipt,
     SendRequest,
     Text,
 )
+
+T = TypeVar("T")
 
 HEARTBEAT_SECONDS = 10
 FLUSH_SECONDS = 5
@@ -35,6 +41,8 @@ REMEMBERED_PARTS = 4096
 Send = Callable[[SendRequest], Awaitable[Receipt]]
 Fetcher = Callable[[Fetch], Awaitable[bytes]]
 """Gets an attachment from the platform, or raises `AttachmentError`. It stops reading at `max_bytes`."""
+Completer = Callable[[Sequence[Inbound]], Awaitable[list[Inbound]]]
+"""Adds to events just before they are published. It may wait a moment, while the platform is still read."""
 
 
 class Link:
@@ -53,9 +61,12 @@ class Link:
         self._changed = trio.Event()
         self._sending: dict[str, trio.Event] = {}
         self._sent: OrderedDict[str, Receipt] = OrderedDict()
+        self._problems: dict[str, str] = {}  # the last one with each kind of look-up
 
     @asynccontextmanager
-    async def open(self, send: Send, fetch: Fetcher | None = None) -> AsyncIterator[None]:
+    async def open(
+        self, send: Send, fetch: Fetcher | None = None, source: Source | None = None, complete: Completer | None = None
+    ) -> AsyncIterator[None]:
         """Stop reading from the platform before leaving: what is held then gets a last chance to be stored."""
 
         async def answer(_: str, request: SendRequest) -> Receipt:
@@ -66,7 +77,10 @@ class Link:
             self.attachments.serving(fetch) if fetch else nullcontext(),
             trio.open_nursery() as nursery,
         ):
-            nursery.start_soon(self._publish_held)
+            self._nursery = nursery
+            nursery.start_soon(self._publish_held, complete)
+            if source:
+                await nursery.start(self._serve_lookups, source)
             nursery.start_soon(self._beat)
             try:
                 yield
@@ -99,6 +113,28 @@ class Link:
         status = AdapterStatus(connected=connected, capabilities=self.capabilities, detail=detail)
         self._bus.emit(f"{self._subject}.status", status)
 
+    def start_soon(self, job: Callable[[], Awaitable[None]]) -> None:
+        """Run it in the background, for no longer than the link is open."""
+        self._nursery.start_soon(job)
+
+    async def attempt(self, what: str, answer: Awaitable[T]) -> T | None:
+        """None if a look-up fails. Messages do without it, and the same problem is logged once in a row."""
+        try:
+            return await answer
+        except Exception as error:  # each platform's client has its own kinds, and none may stop the adapter
+            if self._problems.get(what) != (problem := redact(str(error)) or type(error).__name__):
+                self._problems[what] = problem
+                self._log.info("could not look up %s: %s", what, problem)
+            return None
+
+    async def _serve_lookups(self, source: Source, task_status: trio.TaskStatus[None]) -> None:
+        async def answer(_: str, asked: Lookup) -> LookedUp:
+            return await look_up(self, source, asked)
+
+        async with self._bus.respond(f"{self._subject}.lookup", Lookup, answer):
+            task_status.started()
+            await trio.sleep_forever()
+
     async def _wind_up(self) -> None:
         try:
             with trio.move_on_after(FLUSH_SECONDS):
@@ -117,14 +153,14 @@ class Link:
             self.report(connected=self._connected, detail=self._detail)
             await trio.sleep(HEARTBEAT_SECONDS)
 
-    async def _publish_held(self) -> None:
+    async def _publish_held(self, complete: Completer | None) -> None:
         failures, singly = 0, 0
         while True:
             while not self._held:
                 await self._changed.wait()
             events = list(islice(self._held, 1 if singly else MAX_PER_PUBLISH))
             try:
-                await self._bus.publish(f"{self._subject}.in", events)
+                await self._bus.publish(f"{self._subject}.in", await complete(events) if complete else events)
             except BusUnavailable as error:
                 failures += 1
                 if failures.bit_count() == 1:

@@ -45,6 +45,7 @@ class Terminal:
     async def showing(self, screen: Screen) -> AsyncIterator[Link]:
         """Be an adapter whose platform is `screen`."""
         capabilities = Capabilities(
+            platform="a terminal",
             operations=("send", "edit", "delete"),
             edit_interval_seconds=FRAME_SECONDS if screen.streams else None,
             private_drafts=True,

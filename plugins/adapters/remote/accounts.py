@@ -22,7 +22,7 @@ def account(adapter: str, password: str, prefix: str, home: str) -> Account:
     says = [f"{own}.{leaf}" for leaf in ("in", "status", "upload", "download")] + [f"_INBOX.{own}.>"]
     # As streams, since NATS 2.9 does not report that an imported service has no responder. A send to an adapter
     # that is away would time out, and count as perhaps sent.
-    hears = [f"{own}.send", f"{own}.fetch", f"{prefix}.dead.adapter.{adapter}.>"]
+    hears = [f"{own}.send", f"{own}.fetch", f"{own}.lookup", f"{prefix}.dead.adapter.{adapter}.>"]
     permissions = {"publish": says, "subscribe": [*hears, "_INBOX.>"]}
     return {
         "users": [{"user": name_of(adapter), "password": password, "permissions": permissions}],

@@ -14,6 +14,7 @@ from hubbub.kernel import Instance
 from hubbub.kernel.bus.embedded import EmbeddedBus
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common import link as link_module
+from hubbub.plugins.adapters.common.names import FAILED_SECONDS, FRESH_SECONDS, PATIENCE_SECONDS, Names
 from hubbub.plugins.adapters.common.web import platform_client
 from hubbub.schemas import (
     AdapterStatus,
@@ -22,6 +23,9 @@ from hubbub.schemas import (
     Capabilities,
     Inbound,
     InputError,
+    LookedUp,
+    Lookup,
+    Mention,
     Receipt,
     Sender,
     SendRequest,
@@ -201,3 +205,44 @@ def test_a_socks_proxy_without_its_package_names_the_remedy(monkeypatch):
     monkeypatch.setitem(sys.modules, "socksio", None)
     with pytest.raises(InputError, match="pip install socksio"):
         platform_client(1)
+
+
+async def test_a_name_is_renewed_when_old_and_outlives_a_failure(autojump_clock):
+    world, answers = World(), ["Wren", OSError("down"), "Robin"]
+
+    async def ask(_):
+        if isinstance(answer := answers.pop(0), Exception):
+            raise answer
+        return answer
+
+    async with world.link.open(world.send):
+        names, told = Names(world.link, "a name", ask), []
+        for pause in (0, 1, FRESH_SECONDS, 1, FAILED_SECONDS):
+            await trio.sleep(pause)
+            told.append(await names.get("us"))
+    assert told == ["Wren"] * 4 + ["Robin"]
+
+
+async def never(_):
+    await trio.sleep_forever()
+
+
+async def test_a_platform_that_tells_no_names_is_waited_for_once(autojump_clock):
+    world = World()
+    async with world.link.open(world.send):
+        names, began = Names(world.link, "a name", never), trio.current_time()
+        assert {await names.get(key) for key in range(200)} == {""}
+        assert trio.current_time() - began == PATIENCE_SECONDS
+
+
+async def test_a_lookup_is_answered_with_what_came_in_time(autojump_clock):
+    async def person(_, user_id):
+        return {"1": "Ann"}[user_id]
+
+    world = World()
+    source = SimpleNamespace(title=never, person=person)
+    async with world.link.open(world.send, source=source):
+        found = await world.request(
+            "adapter.x.lookup", Lookup(chat_id="c", title=True, user_ids=("2", "1")), LookedUp, 3
+        )
+    assert (found.title, found.people) == ("", (Mention("1", "Ann"),))

@@ -83,8 +83,19 @@ def test_each_adapter_hears_its_own_replies_alone(served):
         assert reply_to(forum, "hello").endswith("hello")
 
 
+def test_an_adapter_hears_and_answers_a_lookup(served):
+    with admin(*served[:2]) as hubbub, Client(served[1]) as forum:
+        inbox = f"_INBOX.{FORUM}.lookup.x"
+        assert forum.subscribe(f"{FORUM}.lookup")
+        assert hubbub.subscribe(inbox)
+        assert hubbub.publish(f"{FORUM}.lookup", {"chat_id": "42", "title": True}, reply=inbox)
+        reply, asked = forum.next(f"{FORUM}.lookup")
+        assert forum.publish(reply, {"title": f"Room {asked['chat_id']}"})
+        assert hubbub.next(inbox)[1] == {"title": "Room 42"}
+
+
 def test_an_adapter_cannot_publish_or_listen_beyond_its_own_subjects(served):
-    writes = [f"{OTHER}.{leaf}" for leaf in ("in", "status", "send", "fetch", "upload", "download")]
+    writes = [f"{OTHER}.{leaf}" for leaf in ("in", "status", "send", "fetch", "lookup", "upload", "download")]
     writes += [f"_INBOX.{OTHER}.send.x", "_INBOX.x", f"{FORUM}.send", "hubbub.v1.adapter.*.in", "hubbub.v1.turn.x"]
     writes += ["$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.ACK.a.b.1.1.1.1.0", "hubbub.v1.dead.adapter.forum.in"]
     reads = [
@@ -93,6 +104,7 @@ def test_an_adapter_cannot_publish_or_listen_beyond_its_own_subjects(served):
         "hubbub.v1.adapter.*.send",
         f"{OTHER}.send",
         f"{OTHER}.in",
+        f"{OTHER}.lookup",
         "hubbub.v1.dead.>",
         "$JS.>",
     ]
