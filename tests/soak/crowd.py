@@ -56,7 +56,7 @@ class Crowd:
             for sent in self._qq.sent:
                 for mark in re.findall(r"#\d+", sent.text):
                     self._note(mark, self._qq.connections)
-            for kept in (self._qq.sent, self._qq.calls, self._model.requests):
+            for kept in (self._qq.sent, self._qq.calls, self._qq.name_calls, self._qq.history, self._model.requests):
                 kept.clear()
 
     def _note(self, mark, connection):

@@ -28,6 +28,8 @@ ACTIONS = {
     "send_group_msg": ({"group_id": int, "message": object}, {"auto_escape": bool}),
     "delete_msg": ({"message_id": int}, {}),
     "get_login_info": ({}, {}),
+    "get_msg": ({"message_id": int}, {}),
+    "get_group_member_info": ({"group_id": int, "user_id": int}, {"no_cache": bool}),
     "get_version_info": ({}, {}),
     "get_forward_msg": ({"id": str}, {}),
     "get_image": ({"file": str}, {}),
@@ -37,6 +39,8 @@ ACTIONS = {
     "set_group_ban": ({"group_id": int, "user_id": int}, {"duration": int}),
     "set_group_kick": ({"group_id": int, "user_id": int}, {"reject_add_request": bool}),
 }
+# The adapter makes these calls of its own accord.
+NAME_CALLS = "get_login_info", "get_group_member_info", "get_group_info"
 # What each program adds, by its `app_name`.
 ADDITIONS = {
     "NapCat.Onebot": {
@@ -136,6 +140,13 @@ class FakeOneBot:
     def __init__(self, self_id=10000, token="test"):
         self.self_id, self.token = self_id, token
         self.sent, self.deleted, self.calls, self.breaches = [], [], [], []
+        self.nickname = "bot"
+        self.name_calls = []
+        """The actions among `NAME_CALLS`, which `calls` and `failures` leave out."""
+        self.ignored = set()
+        """Actions that get no answer."""
+        self.history = {}
+        """The message events that `get_msg` knows, by id."""
         self.failures = []
         """The next calls fail: each takes one of these (retcode, wording) pairs."""
         self.holding = False
@@ -187,7 +198,8 @@ class FakeOneBot:
         self._known.add(message_id := next(self._ids))
         raw = as_cq(segments)
         body = {"message_id": message_id, "user_id": user, "message": raw if string else segments, "raw_message": raw}
-        return self.event("message", **place, **body, font=14, sender=sender) | fields
+        self.history[message_id] = self.event("message", **place, **body, font=14, sender=sender) | fields
+        return self.history[message_id]
 
     def recall(self, message, *, operator=None):
         """The notice that a message event was recalled."""
@@ -310,10 +322,10 @@ class FakeOneBot:
                 self.connections += 1
                 self._notify()
                 while True:
-                    answer = json.dumps(self._answer(await ws.get_message(), role))
+                    answer = json.dumps(self._answer(frame := await ws.get_message(), role))
                     if self.holding:
                         self._held.append(answer)
-                    else:
+                    elif not any(f'"{action}"' in frame for action in self.ignored):
                         await ws.send_message(answer)
                     self._notify()
         finally:
@@ -326,8 +338,11 @@ class FakeOneBot:
         try:
             if role == "Event" or not isinstance(frame, str):
                 raise _Breach("a call is a text frame on an API or a Universal connection")
-            self.calls.append(call := json.loads(frame))
-            _check("a call", call, {"action": str}, {"params": dict, "echo": object})
+            _check("a call", call := json.loads(frame), {"action": str}, {"params": dict, "echo": object})
+            if call["action"] in NAME_CALLS:
+                self.name_calls.append(call["action"])
+            else:
+                self.calls.append(call)
             echo = {"echo": call["echo"]} if "echo" in call else {}
             if call["action"] not in (actions := ACTIONS | ADDITIONS[self.program]):
                 raise _Breach(f"there is no action {call['action']}", 1404)
@@ -338,10 +353,15 @@ class FakeOneBot:
             return _failed(getattr(breach, "retcode", 1400), str(breach)) | echo
 
     def _perform(self, action, params):
-        if self.failures:
+        if self.failures and action not in NAME_CALLS:
             return _failed(*self.failures.pop(0))
         if action == "get_login_info":
-            data = {"user_id": self.self_id, "nickname": "bot"}
+            data = {"user_id": self.self_id, "nickname": self.nickname}
+        elif action == "get_msg":
+            if not (data := self.history.get(params["message_id"])):
+                return _failed(1200, "no such message")
+            if self.program != "NapCat.Onebot":  # the specification's fields name no chat
+                data = {key: data[key] for key in ("time", "message_type", "message_id", "sender", "message")}
         elif action == "get_version_info":
             data = {"app_name": self.program, "app_version": "1.0", "protocol_version": "v11"}
         elif action in ("set_msg_emoji_like", "set_group_reaction"):
@@ -377,6 +397,8 @@ class FakeOneBot:
             data = list(members.values())
         elif (user := params["user_id"]) not in members:
             return _failed(100, "no such member")
+        elif action == "get_group_member_info":
+            data = members[user]
         elif RANKS.index(members[self.self_id]["role"]) <= RANKS.index(members[user]["role"]):
             return _failed(102, "no permission")
         elif action == "set_group_kick":

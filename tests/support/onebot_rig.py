@@ -17,7 +17,19 @@ from hubbub.contrib.testing import plugin
 from hubbub.contrib.testing.scripted import ScriptedModel
 from hubbub.kernel import App, Manifest
 from hubbub.plugins.common.serving import serving
-from hubbub.schemas import AdapterStatus, Bus, Inbound, Model, Receipt, SendRequest, Text, new_id, plain_text
+from hubbub.schemas import (
+    AdapterStatus,
+    Bus,
+    Inbound,
+    LookedUp,
+    Lookup,
+    Model,
+    Receipt,
+    SendRequest,
+    Text,
+    new_id,
+    plain_text,
+)
 
 
 def configure(folder, **settings):
@@ -53,6 +65,10 @@ class Rig:
             return (last := self.statuses[-1]).connected == connected and detail in last.detail and last
 
         return await eventually(lambda: self.statuses and matches())
+
+    async def look_up(self, chat="group:900", **fields):
+        asked = Lookup(chat_id=chat, private=chat.startswith("private:"), **fields)
+        return await self.bus.request("adapter.onebot.lookup", asked, LookedUp, 4)
 
     async def send(self, *segments, chat="private:201", part=None, patience=10, **fields):
         segments = tuple(Text(item) if isinstance(item, str) else item for item in segments)

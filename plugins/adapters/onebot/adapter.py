@@ -7,9 +7,11 @@ import trio
 
 from hubbub.kernel import Instance
 from hubbub.plugins.adapters.common import Link
+from hubbub.plugins.adapters.common.names import PATIENCE_SECONDS
 from hubbub.plugins.adapters.onebot.account import Account
 from hubbub.plugins.adapters.onebot.config import Config
 from hubbub.plugins.adapters.onebot.connection import Connection
+from hubbub.plugins.adapters.onebot.directory import Directory
 from hubbub.plugins.adapters.onebot.frames import Frame, number, read_frame, table, text
 from hubbub.plugins.adapters.onebot.inbound import read_event
 from hubbub.plugins.adapters.onebot.outbound import read_answer, write_call
@@ -30,6 +32,8 @@ class OneBot:
         self._config, self._link, self._log = config, link, instance.log
         self._connections: list[Connection] = []  # oldest first
         self._attempts = itertools.count()
+        self._callable = trio.Event()  # set once any connection has taken calls
+        self.directory = Directory(link, self.account, self._call_once_connected)
 
     async def serve(self, connection: Connection) -> str:
         """Use a connection until it ends, and say why it did."""
@@ -86,6 +90,12 @@ class OneBot:
             raise CallFailed(f"QQ refused: {receipt.reason}")
         return answer.data
 
+    async def _call_once_connected(self, action: str, **params: Any) -> Any:
+        """Of a pair of connections, the one for events can be the first."""
+        with trio.move_on_after(PATIENCE_SECONDS):
+            await self._callable.wait()
+        return await self.call(action, **params)
+
     def _outlet(self) -> Connection | None:
         """The newest takes over. An older one is read until it fails a ping, so that nothing in it is lost."""
         return next((connection for connection in reversed(self._connections) if connection.can_send), None)
@@ -93,6 +103,9 @@ class OneBot:
     def _greet(self, connection: Connection) -> None:
         self._log.info("connected", extra={"account": connection.account, "role": connection.role})
         self.report("only an Event connection is open, and sending needs an API or a Universal one")
+        if connection.can_send:
+            self._callable.set()
+            self.directory.connected()
 
     async def _take(self, connection: Connection, raw: str | bytes) -> None:
         try:
@@ -103,6 +116,8 @@ class OneBot:
             if not self._is_ours(connection, frame):
                 return
             self._note_presence(connection, frame)
+            if frame.post_type == "notice":
+                self.directory.note(frame)
             event = read_event(frame, connection.account or self.account.number, pokes=self._config.pokes)
         except ValueError as error:
             self._log.warning("skipped a malformed frame", extra={"error": error, "size": len(raw)})

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from hubbub.kernel import Everywhere, Instance
+from hubbub.plugins.adapters.common.wording import worded
 from hubbub.plugins.adapters.onebot.adapter import CallFailed, OneBot
 from hubbub.plugins.adapters.onebot.frames import table, text
 from hubbub.plugins.adapters.onebot.segments import FORWARD, read_segments
-from hubbub.schemas import File, Inbox, Media, Mention, Message, Quote, Segment, Senses, Text, Turn, Unknown, safe_name
+from hubbub.schemas import File, Inbox, Message, Quote, Segment, Senses, Text, Turn, safe_name
 
 MAX_DEPTH = 3
 MAX_CHARACTERS = 200_000
@@ -28,7 +29,7 @@ def _lines(nodes: object, depth: int) -> Iterator[str]:
         node = table(node.get("data")) or node
         name = text(node.get("nickname")) or text(table(node.get("sender")).get("nickname"))
         content = node.get("content") or node.get("message") or ""
-        first, *rest = "".join(map(_worded, read_segments(content))).splitlines() or [""]
+        first, *rest = worded(map(_labelled, read_segments(content))).splitlines() or [""]
         yield f"{safe_name(name) or 'someone'}: {first}"
         yield from (f"  {line}" for line in rest)
         for item in map(table, content if isinstance(content, list) and depth + 1 < MAX_DEPTH else ()):
@@ -36,17 +37,8 @@ def _lines(nodes: object, depth: int) -> Iterator[str]:
                 yield from (f"  {line}" for line in _lines(table(item.get("data")).get("content"), depth + 1))
 
 
-def _worded(segment: Segment) -> str:
-    match segment:
-        case Text(words):
-            return words
-        case Mention(user, name):
-            return f"@{safe_name(name or user)} "
-        case File(ref=ref) if ref.startswith(FORWARD):
-            return "(forwarded messages)"
-        case Unknown(kind):
-            return f"({safe_name(kind)})"
-    return f"({segment.kind})" if isinstance(segment, Media) else ""
+def _labelled(segment: Segment) -> Segment:
+    return Text("(forwarded messages)") if isinstance(segment, File) and segment.ref.startswith(FORWARD) else segment
 
 
 async def show_forwards(

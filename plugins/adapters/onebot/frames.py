@@ -22,6 +22,7 @@ class Frame(msgspec.Struct):
     time: Any = None
     self_id: Any = None
     group_id: Any = None
+    group_name: Any = None
     user_id: Any = None
     message_id: Any = None
     sender_id: Any = None

@@ -1,6 +1,6 @@
 """Which of OneBot's events matter to us, and as what."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hubbub.plugins.adapters.onebot.frames import Frame, identifier, number, table, text
 from hubbub.plugins.adapters.onebot.segments import MINTED, read_segments
@@ -20,7 +20,7 @@ def read_event(frame: Frame, account: str, *, pokes: bool) -> Inbound | None:
     """None for what is nothing to us. Raises `ValueError` if its chat or sender is unclear."""
     if not (said := _said(frame, account, pokes)):
         return None
-    sender = _sender(frame, group := _group(frame))
+    sender = read_sender(frame, group := _group(frame))
     if sender.id == account and not (group and said.recalled):  # an admin may have recalled ours
         return None
     return Inbound(
@@ -32,14 +32,23 @@ def read_event(frame: Frame, account: str, *, pokes: bool) -> Inbound | None:
         sender=sender,
         segments=said.segments,
         bot_id=account,
+        chat_title=text(frame.group_name) if group else "",
         time=read_time(frame.time),
     )
+
+
+def read_content(message: Frame) -> tuple[Segment, ...]:
+    return read_segments(text(message.raw_message) if message.message is None else message.message)
+
+
+def name_in(profile: dict[str, Any]) -> str:
+    return text(profile.get("card")).strip() or text(profile.get("nickname"))
 
 
 def _said(frame: Frame, account: str, pokes: bool) -> _Said | None:
     platform_id = identifier(frame.message_id)
     if frame.post_type == "message" and frame.sub_type != "notice":
-        return _Said(platform_id, read_segments(text(frame.raw_message) if frame.message is None else frame.message))
+        return _Said(platform_id, read_content(frame))
     match frame.notice_type if frame.post_type == "notice" else None:
         case "group_recall" | "friend_recall":
             if not platform_id:
@@ -72,7 +81,7 @@ def _group(frame: Frame) -> str:
     return "" if private else number(frame.group_id)
 
 
-def _sender(frame: Frame, group: str) -> Sender:
+def read_sender(frame: Frame, group: str) -> Sender:
     profile, mask = table(frame.sender), table(frame.anonymous)
     user = number(frame.user_id) or number(profile.get("user_id"))
     if group and (mask or frame.sub_type == "anonymous" or user == ANONYMOUS_USER):
@@ -83,7 +92,7 @@ def _sender(frame: Frame, group: str) -> Sender:
     role = profile.get("role")
     return Sender(
         id=user,
-        name=text(profile.get("card")).strip() or text(profile.get("nickname")),
+        name=name_in(profile),
         roles=(role,) if group and role in ("owner", "admin") else (),
     )
 

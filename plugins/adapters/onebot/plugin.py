@@ -22,6 +22,8 @@ from hubbub.schemas import Bus, Capabilities, Clock, Finding, Inbox, Probe
 
 # QQ publishes no limit. This one is below those that its bot libraries report: see docs/onebot.md.
 CAPABILITIES = Capabilities(
+    platform="QQ",
+    lookups=True,
     operations=("send", "delete", "react"),
     max_length=4500,
     length_unit="bytes",
@@ -43,7 +45,8 @@ async def onebot(config: Config, instance: Instance, bus: Bus, clock: Clock, _: 
         return
     async with AsyncExitStack() as stack:
         sockets = await stack.enter_async_context(bound(config.listen, instance.name)) if config.listen else []
-        await stack.enter_async_context(link.open(adapter.send, Content(config, adapter).fetch))
+        fetch, directory = Content(config, adapter).fetch, adapter.directory
+        await stack.enter_async_context(link.open(adapter.send, fetch, directory, directory.complete))
         if instance.clustered:
             await stack.enter_async_context(answering(bus, adapter))
         nursery = await stack.enter_async_context(trio.open_nursery())

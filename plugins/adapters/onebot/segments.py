@@ -7,6 +7,7 @@ from typing import Any
 
 from hubbub.plugins.adapters.onebot.cards import card_text
 from hubbub.plugins.adapters.onebot.cq import parse_cq
+from hubbub.plugins.adapters.onebot.faces import FACES
 from hubbub.plugins.adapters.onebot.frames import identifier, number, table, text
 from hubbub.schemas import (
     Audio,
@@ -58,7 +59,8 @@ def _read(kind: str, data: dict[str, Any]) -> Segment:
     if kind == "reply" and (quoted := identifier(data.get("id"))):
         return Quote(quoted)
     if kind == "face" and (face := _first(data, "id")):
-        return Sticker(ref=f"face:{face}")
+        name = _first(table(data.get("raw")), "faceText").strip("/[] ") or FACES.get(face, "")
+        return Sticker(name=name, ref=f"face:{face}")
     # NapCat gives a sticker from the shop as an image with these fields.
     if kind == "mface" or (kind == "image" and _first(data, "emoji_id")):
         ref = ":".join(["mface", *(_first(data, key) for key in ("emoji_package_id", "emoji_id", "key"))])

@@ -43,7 +43,7 @@ async def test_p8_both_formats_give_one_event_and_array_text_is_not_unescaped(tm
         (segment("image", file="s.gif", sub_type=1, summary="[hi]"), Sticker(name="[hi]", ref="s.gif")),
         (segment("image", emoji_id="e", emoji_package_id=5, key="k", url=URL), Sticker(url=URL, ref="mface:5:e:k")),
         (segment("mface", emoji_id="e", emoji_package_id=5, key="k"), Sticker(ref="mface:5:e:k")),
-        (segment("face", id=0), Sticker(ref="face:0")),
+        (segment("face", id=0), Sticker(name="惊讶", ref="face:0")),
         (segment("record", file=URL), Audio(url=URL, ref=URL)),
         (segment("video", file="v.mp4", url=URL), Video(name="v.mp4", url=URL, ref="v.mp4")),
         (segment("file", file_name="a.pdf", file_id="/f1"), File(name="a.pdf", ref="/f1")),
