@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from hubbub.plugins.adapters.common.wording import card, worded
+from hubbub.plugins.adapters.telegram.cards import card_text
 from hubbub.plugins.adapters.telegram.places import Place
 from hubbub.plugins.adapters.telegram.wire import Entity, Message, Upload, User
 from hubbub.schemas import Audio, File, Image, Media, Mention, Quote, Segment, Sender, Sticker, Text, Unknown, Video
@@ -17,7 +19,7 @@ _MEDIA: tuple[tuple[str, type[Media], str], ...] = (
     ("animation", Video, "video/mp4"),
     ("document", File, ""),
 )
-_UNSHOWN = "checklist", "contact", "dice", "game", "location", "paid_media", "poll", "rich_message", "story"
+_UNSHOWN = "paid_media", "rich_message", "story"
 
 
 def as_sender(user: User) -> Sender:
@@ -35,18 +37,25 @@ def sender_of(message: Message, place: Place) -> Sender | None:
 
 def segments_of(message: Message, place: Place, id_of: Callable[[str], str], bot_id: str) -> tuple[Segment, ...]:
     """Empty for a service message. `id_of` knows whose a @username is."""
+    if not (content := _content(message, id_of, bot_id)):
+        return ()
+    return *_quote(message, place, id_of, bot_id), *content
+
+
+def _content(message: Message, id_of: Callable[[str], str], bot_id: str) -> list[Segment]:
     text, entities = message.text or message.caption, message.entities or message.caption_entities
     content = [*_words(text, entities, id_of, bot_id), *_attached(message)]
-    if not content:
-        return ()
-    return *_quote(message, place), *[Text(FORWARDED)] * bool(message.forward_origin), *content
+    return [Text(FORWARDED), *content] if content and message.forward_origin else content
 
 
-def _quote(message: Message, place: Place) -> Iterator[Quote]:
+def _quote(message: Message, place: Place, id_of: Callable[[str], str], bot_id: str) -> Iterator[Quote]:
     """Each message in a topic that replies to nothing is given as a reply to the topic's creation."""
     if (quoted := message.reply_to_message) and quoted.forum_topic_created is None:
-        author, text = sender_of(quoted, place), message.quote.text if message.quote else quoted.text or quoted.caption
-        yield Quote(place.name(quoted.message_id), author.id if author else "", text)
+        author = sender_of(quoted, place) or Sender(id="")
+        text = worded(_content(quoted, id_of, bot_id))
+        if message.quote and message.quote.text != text:
+            text = f"{text} {card('the part that is quoted', message.quote.text)}"
+        yield Quote(place.name(quoted.message_id), author.id, text, author.name)
 
 
 def _words(text: str, entities: Sequence[Entity], id_of: Callable[[str], str], bot_id: str) -> list[Segment]:
@@ -100,6 +109,8 @@ def _attached(message: Message) -> list[Segment]:
     for field, kind, media_type in _MEDIA:
         if upload := getattr(message, field):
             return [_medium(kind, upload, media_type)]
+    if words := card_text(message):
+        return [Text(words)]
     return [Unknown(field) for field in _UNSHOWN if getattr(message, field)]
 
 

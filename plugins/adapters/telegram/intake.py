@@ -9,6 +9,7 @@ import trio
 from msgspec.structs import replace
 
 from hubbub.plugins.adapters.common import Link
+from hubbub.plugins.adapters.common.names import Names
 from hubbub.plugins.adapters.common.payloads import convert
 from hubbub.plugins.adapters.telegram.api import Api, CallFailed
 from hubbub.plugins.adapters.telegram.config import Config
@@ -31,9 +32,16 @@ class Intake:
     log: logging.Logger
     me: User = field(init=False, default=User(id=0))
 
+    def __post_init__(self) -> None:
+        self._own = Names(self.link, "the bot's name", self._ask_name)  # no update tells of a renaming
+
     async def identify(self) -> None:
         """Learn who we are, before any update is taken."""
         self.me = await self.api.call("getMe", User, {})
+        self._own.put(self.me.id, self.me.name)
+
+    async def _ask_name(self, _: int) -> str:
+        return (await self.api.call("getMe", User, {})).name
 
     async def take(self, updates: Sequence[object]) -> None:
         """Once it returns, Telegram may forget them. Raises `StoreError`."""
@@ -104,6 +112,8 @@ class Intake:
             message_id=name,
             sender=replace(sender, roles=(*roles, *(f"{role}:{place.ours}" for role in roles))),
             bot_id=str(self.me.id),
+            bot_name=await self._own.get(self.me.id),
+            chat_title=message.chat.title,
         )
 
     async def _note_move(self, message: Message) -> None:

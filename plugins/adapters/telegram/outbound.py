@@ -36,6 +36,7 @@ _ALREADY_SO = re.compile(r"message is not modified|message to delete not found")
 
 def capabilities(config: Config) -> Capabilities:
     return Capabilities(
+        platform="Telegram",
         operations=("send", "edit", "delete", "react", "typing"),
         edit_interval_seconds=config.edit_interval_seconds if config.stream else None,
         max_length=MAX_LENGTH,

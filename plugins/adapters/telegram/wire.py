@@ -55,6 +55,50 @@ class Excerpt(_Object, frozen=True):
     text: str
 
 
+class Location(_Object, frozen=True):
+    latitude: float
+    longitude: float
+
+
+class Venue(_Object, frozen=True):
+    location: Location
+    title: str = ""
+    address: str = ""
+
+
+class Contact(_Object, frozen=True):
+    phone_number: str = ""
+    first_name: str = ""
+    last_name: str = ""
+
+
+class Item(_Object, frozen=True):
+    """A poll's option, or a checklist's task."""
+
+    text: str = ""
+    completion_date: int = 0
+
+
+class Poll(_Object, frozen=True):
+    question: str = ""
+    options: tuple[Item, ...] = ()
+
+
+class Checklist(_Object, frozen=True):
+    title: str = ""
+    tasks: tuple[Item, ...] = ()
+
+
+class Dice(_Object, frozen=True):
+    emoji: str
+    value: int
+
+
+class Game(_Object, frozen=True):
+    title: str = ""
+    description: str = ""
+
+
 class Key(_Object, frozen=True):
     callback_data: str = ""
 
@@ -90,15 +134,16 @@ class Message(_Object, frozen=True):
     video_note: Upload | None = None
     animation: Upload | None = None
     document: Upload | None = None
-    checklist: object = None
-    contact: object = None
-    dice: object = None
-    game: object = None
-    location: object = None
+    checklist: Checklist | None = None
+    contact: Contact | None = None
+    dice: Dice | None = None
+    game: Game | None = None
+    location: Location | None = None
     paid_media: object = None
-    poll: object = None
+    poll: Poll | None = None
     rich_message: object = None
     story: object = None
+    venue: Venue | None = None
     reply_markup: Keyboard = Keyboard()
     migrate_to_chat_id: int = 0
     migrate_from_chat_id: int = 0

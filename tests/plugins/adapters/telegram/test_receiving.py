@@ -50,7 +50,40 @@ async def test_a_topic_is_a_thread_and_no_quote_and_a_chain_of_replies_is_the_re
         telegram.say("why?", chat=FORUM, reply_to=int(ours.message_id), quote={"text": "whole", "position": 4})
         topical, reply = await all_of(rig, telegram)
     assert (topical.thread, topical.segments) == ("73", (Text("in a topic"),))
-    assert (reply.thread, reply.segments[0]) == ("", Quote(ours.message_id, US, "whole"))
+    assert (reply.thread, reply.segments[0]) == (
+        "",
+        Quote(ours.message_id, US, "the whole answer (the part that is quoted: whole)", "Helper"),
+    )
+
+
+async def test_a_message_has_the_bots_name_and_its_groups_title(rig, telegram):
+    telegram.chats[GROUP]["title"] = "Walkers"
+    async with rig.running():
+        telegram.say("hello")
+        await all_of(rig, telegram)
+    assert [(event.bot_name, event.chat_title) for event in rig.events] == [("Helper", "Walkers"), ("Helper", "")]
+
+
+async def test_places_contacts_polls_and_dice_are_words_in_a_quote_too(rig, telegram):
+    where = {"latitude": 63.4305, "longitude": 10}
+    tasks = [{"id": 1, "text": "map", "completion_date": 5}, {"id": 2, "text": "tea"}]
+    async with rig.running():
+        telegram.say(location=where)
+        telegram.say(location=where, venue={"location": where, "title": "Pier", "address": "Quay 1"})
+        telegram.say(contact={"phone_number": "+47 1", "first_name": "Ann"})
+        telegram.say(poll={"question": "/when?", "options": [{"text": "Sat"}, {"text": "Sun"}]})
+        telegram.say(checklist={"title": "Pack", "tasks": tasks})
+        dice = telegram.say(dice={"emoji": "🎲", "value": 4})
+        telegram.say("lucky", reply_to=dice["message_id"])
+        events = await all_of(rig, telegram)
+    assert [event.segments[0].text for event in events] == [
+        "(location: latitude 63.4305, longitude 10.0)",
+        "(location: Pier, Quay 1, latitude 63.4305, longitude 10.0)",
+        "(contact: Ann, +47 1)",
+        "(poll: /when? Options: Sat / Sun)",
+        "(checklist: Pack, map (done) / tea)",
+        *["(dice: 🎲 4)"] * 2,
+    ]
 
 
 async def test_each_edit_has_its_own_id_and_names_its_message(rig, telegram):
@@ -110,13 +143,13 @@ async def test_media_come_by_reference(rig, telegram):
         telegram.say(voice={"file_id": "v"})
         telegram.say(sticker={"file_id": "s", "emoji": "😀", "is_video": True})
         telegram.say(animation=clip, document=clip)
-        telegram.say(location={"latitude": 0, "longitude": 0})
+        telegram.say(story={"chat": telegram.chats[GROUP], "id": 1})
         assert [event.segments for event in await all_of(rig, telegram)] == [
             (Mention(US, "helper_bot"), Image(ref="file-0", media_type="image/jpeg", size=5)),
             (Audio(ref="v", media_type="audio/ogg"),),
             (Sticker(name="😀", ref="s", media_type="video/webm"),),
             (Video(ref="file-2", media_type="video/mp4", size=3),),
-            (Unknown("location"),),
+            (Unknown("story"),),
         ]
 
 
