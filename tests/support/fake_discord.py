@@ -36,6 +36,8 @@ ROUTES = {
     "GET /gateway/bot": "gateway",
     r"GET /channels/(\d+)": "channel",
     r"GET /guilds/(\d+)/roles": "roles",
+    r"GET /guilds/(\d+)/members/(\d+)": "member",
+    "GET /users/@me": "me",
     "POST /users/@me/channels": "open",
     r"POST /channels/(\d+)/typing": "typing",
     r"POST /channels/(\d+)/messages": "create",
@@ -81,9 +83,9 @@ class FakeDiscord(Hosted, Platform):
         self.limit = 50, 1.0  # requests, and seconds, of each bucket
         self.faults = {}  # by route: responses for its next requests; None lets one pass, and "lost" loses its answer
         self.channels = {
-            CHANNEL: {"id": CHANNEL, "type": 0, "guild_id": SERVER, "parent_id": CATEGORY},
-            OTHER_CHANNEL: {"id": OTHER_CHANNEL, "type": 0, "guild_id": SERVER, "parent_id": None},
-            THREAD: {"id": THREAD, "type": 11, "guild_id": SERVER, "parent_id": CHANNEL},
+            CHANNEL: {"id": CHANNEL, "type": 0, "guild_id": SERVER, "parent_id": CATEGORY, "name": "general"},
+            OTHER_CHANNEL: {"id": OTHER_CHANNEL, "type": 0, "guild_id": SERVER, "parent_id": None, "name": "other"},
+            THREAD: {"id": THREAD, "type": 11, "guild_id": SERVER, "parent_id": CHANNEL, "name": "a thread"},
         }
         self.members = {ANN: {"nick": "Annie", "roles": [MODERATORS]}}
         self.messages, self.sessions, self.stored = {}, {}, {}
@@ -162,7 +164,8 @@ class FakeDiscord(Hosted, Platform):
         }
         if "guild_id" in self.channels[channel]:
             message |= {"guild_id": SERVER, "member": self.members.get(sender, {"roles": []})}
-        self.messages[message["id"]] = message = message | fields
+        message |= fields
+        self.messages[message["id"]] = message
         self.dispatch("MESSAGE_CREATE", message | {"channel_type": self.channels[channel]["type"]})
         return message
 
@@ -235,7 +238,11 @@ class FakeDiscord(Hosted, Platform):
         self.sessions[session.id] = session
         ready = {"v": 10, "user": user(BOT), "guilds": [{"id": SERVER, "unavailable": True}], "session_id": session.id}
         self._dispatch(session, "READY", ready | {"resume_gateway_url": self.resume_url or f"{self.ws}/resume"})
-        self._dispatch(session, "GUILD_CREATE", {"id": SERVER, "name": "A server"})
+        channels = [channel for channel in self.channels.values() if channel["type"] == 0]
+        members = [self._on_member(SERVER, BOT)]  # without the intent for presences, only its own
+        self._dispatch(
+            session, "GUILD_CREATE", {"id": SERVER, "name": "A server", "channels": channels, "members": members}
+        )
         return session
 
     def _resume(self, peer, data):
@@ -351,6 +358,14 @@ class FakeDiscord(Hosted, Platform):
     def _on_roles(self, server, **_):
         return [{"id": MODERATORS, "name": "mods"}, {"id": BOT_ROLE, "name": "hubbub", "tags": {"bot_id": BOT}}]
 
+    def _on_member(self, server, user_id, **_):
+        if user_id not in (BOT, ANN, BEN):
+            raise Refusal(404, 10007, "Unknown Member")
+        return {"user": user(user_id), "nick": None, "roles": []} | self.members.get(user_id, {})
+
+    def _on_me(self, **_):
+        return user(BOT)
+
     def _on_open(self, body, **_):
         return self.channels[self.direct(body["recipient_id"])]
 
@@ -381,7 +396,7 @@ class FakeDiscord(Hosted, Platform):
         signed = [
             each | {"url": re.sub("hm=.*", f"hm={self.signature}", each["url"])} for each in message["attachments"]
         ]
-        return message | {"attachments": signed}
+        return {key: message[key] for key in message.keys() - {"member", "guild_id"}} | {"attachments": signed}
 
     def _on_edit(self, channel, message_id, body, **_):
         if (message := self._found(channel, message_id))["author"]["id"] != BOT:

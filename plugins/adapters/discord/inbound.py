@@ -15,6 +15,7 @@ from hubbub.plugins.adapters.common.recent import Recent
 from hubbub.plugins.adapters.common.reconnect import Disconnected
 from hubbub.plugins.adapters.common.settings import AllowLists
 from hubbub.plugins.adapters.discord.api import Api
+from hubbub.plugins.adapters.discord.directory import Directory
 from hubbub.plugins.adapters.discord.objects import Channel, Deletion, Interaction, Message, Role
 from hubbub.plugins.adapters.discord.segments import REPLY, read_segments, sender_of
 from hubbub.schemas import Inbound, Sender, Text, new_id
@@ -31,6 +32,7 @@ LOOKUPS = 3  # of one channel. Each that fails holds up all later events
 class Receiver:
     allowed: AllowLists
     api: Api
+    directory: Directory
     link: Link
     nursery: trio.Nursery
     log: logging.Logger
@@ -56,6 +58,8 @@ class Receiver:
                 self._note(convert(data, Channel))
             case "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE":
                 self._roles.forget(str(convert(data, dict[str, Any]).get("guild_id")))
+            case _:
+                self.directory.note(name, data)
 
     async def _message(self, message: Message, bot_id: str, *, edit: bool) -> None:
         if message.type not in SPOKEN or message.author.id == bot_id:
@@ -104,8 +108,16 @@ class Receiver:
         chat = (parent or channel) if server else f"user:{sender.id}"
         if not self.allowed.admit(chat, chat if server else "", sender.id, self.log, within=(channel, server)):
             return None
-        thread = channel if parent else ""
-        return Inbound(chat_id=chat, thread=thread, private=not server, message_id="", sender=sender, bot_id=bot_id)
+        return Inbound(
+            chat_id=chat,
+            thread=channel if parent else "",
+            private=not server,
+            message_id="",
+            sender=sender,
+            bot_id=bot_id,
+            bot_name=await self.directory.own_name(server, bot_id),
+            chat_title=self.directory.known_title(chat),
+        )
 
     async def _parent(self, channel: str) -> str | None:
         """A message does not name its thread's channel, and a resumed session is not told again."""

@@ -69,7 +69,14 @@ class Role(Identified):
 
 class Channel(Identified):
     type: int
+    name: str | None = None
+    guild_id: Snowflake | None = None
     parent_id: Snowflake | None = None
+
+
+class Server(Identified):
+    channels: tuple[Channel, ...] = ()
+    members: tuple[Member, ...] = ()
 
 
 class Attachment(Identified):
@@ -84,10 +91,33 @@ class StickerItem(Identified):
     format_type: int = 1
 
 
+class Field(msgspec.Struct):
+    name: str = ""
+    value: str = ""
+
+
+class Label(msgspec.Struct):
+    """An embed's footer, or a poll's question or answer."""
+
+    text: str | None = None
+
+
+class Answer(msgspec.Struct):
+    poll_media: Label
+
+
+class Poll(msgspec.Struct):
+    question: Label
+    answers: tuple[Answer, ...] = ()
+
+
 class Embed(msgspec.Struct):
     type: str = "rich"
     title: str | None = None
     description: str | None = None
+    url: str | None = None
+    fields: tuple[Field, ...] = ()
+    footer: Label | None = None
 
 
 class Content(msgspec.Struct, kw_only=True):
@@ -96,6 +126,7 @@ class Content(msgspec.Struct, kw_only=True):
     attachments: tuple[Attachment, ...] = ()
     sticker_items: tuple[StickerItem, ...] = ()
     embeds: tuple[Embed, ...] = ()
+    poll: Poll | None = None
 
 
 class Snapshot(msgspec.Struct):

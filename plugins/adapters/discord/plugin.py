@@ -13,6 +13,7 @@ from hubbub.plugins.adapters.common.reconnect import keep_connected
 from hubbub.plugins.adapters.common.web import platform_client
 from hubbub.plugins.adapters.discord.api import Api
 from hubbub.plugins.adapters.discord.config import Config
+from hubbub.plugins.adapters.discord.directory import Directory
 from hubbub.plugins.adapters.discord.files import Files
 from hubbub.plugins.adapters.discord.gateway import Gateway
 from hubbub.plugins.adapters.discord.inbound import Receiver
@@ -26,6 +27,8 @@ LAST_SAVE_SECONDS = 1
 
 def capabilities(config: Config) -> Capabilities:
     return Capabilities(
+        platform="Discord",
+        lookups=True,
         operations=("send", "edit", "delete", "react", "typing"),
         edit_interval_seconds=config.edit_interval_seconds if config.stream else None,
         max_length=1950,  # of 2,000. The rest is for escapes
@@ -54,10 +57,10 @@ async def discord(
     cursor = Cursor(store, instance.id, link, log)
     await cursor.load(config.fingerprint)
     async with platform_client(config.timeout_seconds) as client:
-        api = Api(config, client)
-        async with link.open(Messenger(config, api, link).send, Files(config, api, client).fetch):
+        directory = Directory(api := Api(config, client), link)
+        async with link.open(Messenger(config, api, link).send, Files(config, api, client).fetch, directory):
             async with trio.open_nursery() as nursery:
-                receiver = Receiver(config.allowed, api, link, nursery, log)
+                receiver = Receiver(config.allowed, api, directory, link, nursery, log)
                 gateway = Gateway(config, api, cursor, link, receiver.take, log)
                 nursery.start_soon(cursor.follow)
                 nursery.start_soon(keep_connected, gateway.connect, link, log)

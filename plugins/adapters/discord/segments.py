@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from hubbub.plugins.adapters.common.calls import media_kind
+from hubbub.plugins.adapters.common.wording import card, poll, worded
 from hubbub.plugins.adapters.discord.objects import Content, Member, Message, Role, StickerItem, User
 from hubbub.schemas import Mention, Quote, Segment, Sender, Sticker, Text
 
@@ -23,30 +24,37 @@ _STICKERS = {  # by format. The third, Lottie, is no picture
 
 def sender_of(user: User, member: Member | None, *, webhook: bool = False) -> Sender:
     roles = member.roles if member else ()
-    return Sender(id=user.id, name=_name(user, member), roles=roles, is_bot=user.bot or user.system or webhook)
+    return Sender(id=user.id, name=name_of(user, member), roles=roles, is_bot=user.bot or user.system or webhook)
 
 
 def read_segments(message: Message, roles: Mapping[str, Role]) -> tuple[Segment, ...]:
-    segments = [*_quote(message), *_words(message, roles), *_media(message, message)]
+    segments = [*_quote(message, roles), *_words(message, roles), *_media(message, message)]
     for snapshot in message.message_snapshots:  # a quote, since a forwarded command is not the sender's own
         forwarded = message.message_reference and message.message_reference.message_id
-        segments += [Quote(forwarded or message.id, text=snapshot.message.content), *_media(snapshot.message, message)]
+        text = worded(_words(snapshot.message, roles))
+        segments += [Quote(forwarded or message.id, text=text), *_media(snapshot.message, message)]
     return tuple(segments)
 
 
-def _name(user: User, member: Member | None) -> str:
+def as_quote(message: Message, roles: Mapping[str, Role]) -> Quote:
+    contents = message, *(snapshot.message for snapshot in message.message_snapshots)
+    text = worded(segment for each in contents for segment in (*_words(each, roles), *_media(each, message)))
+    return Quote(message.id, message.author.id, text, name_of(message.author, message.member))
+
+
+def name_of(user: User, member: Member | None) -> str:
     return (member and member.nick) or user.global_name or user.username
 
 
-def _quote(message: Message) -> Iterator[Quote]:
+def _quote(message: Message, roles: Mapping[str, Role]) -> Iterator[Quote]:
     if quoted := message.type == REPLY and message.referenced_message:
-        yield Quote(quoted.id, quoted.author.id, quoted.content)
+        yield as_quote(quoted, roles)
     elif message.type == REPLY and message.message_reference and message.message_reference.message_id:
         yield Quote(message.message_reference.message_id)
 
 
-def _words(message: Message, roles: Mapping[str, Role]) -> Iterator[Segment]:
-    names = {user.id: _name(user, user.member) for user in message.mentions}
+def _words(message: Content, roles: Mapping[str, Role]) -> Iterator[Segment]:
+    names = {user.id: name_of(user, user.member) for user in message.mentions}
     written, start = "", 0
     for found in _MARKUP.finditer(message.content):
         written, start = written + message.content[start : found.start()], found.end()
@@ -56,9 +64,20 @@ def _words(message: Message, roles: Mapping[str, Role]) -> Iterator[Segment]:
             written = ""
         else:
             written += found["emoji"] or found[0]
-    cards = (words for card in message.embeds if card.type == "rich" for words in (card.title, card.description))
-    if written := "\n".join(filter(None, [written + message.content[start:], *(cards if message.author.bot else ())])):
+    if written := "\n".join(filter(None, [written + message.content[start:], *_cards(message)])):
         yield Text(written)
+
+
+def _cards(message: Content) -> Iterator[str]:
+    """A person's embeds are previews: a web page's words, and not their own."""
+    by_a_person = isinstance(message, Message) and not (message.author.bot or message.webhook_id)
+    for embed in () if by_a_person else message.embeds:
+        if embed.type == "rich":
+            fields = (f"{field.name}: {field.value}" for field in embed.fields)
+            footer = embed.footer.text if embed.footer else None
+            yield card("card", embed.title, embed.description, *fields, footer, embed.url)
+    if message.poll:
+        yield poll(message.poll.question.text, (answer.poll_media.text for answer in message.poll.answers))
 
 
 def _mention(found: re.Match[str], names: Mapping[str, str], roles: Mapping[str, Role]) -> Mention | None:

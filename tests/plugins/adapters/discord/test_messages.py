@@ -31,7 +31,7 @@ async def test_a_reply_has_its_sender_quote_and_mentions(rig, discord):
         event = await rig.heard("ask")
     assert event.sender == Sender(id=ANN, name="Annie", roles=(MODERATORS,))
     assert event.segments == (
-        Quote(first["id"], BEN, "first"),
+        Quote(first["id"], BEN, "first", "Ben"),
         Mention(BOT, "hubbub"),
         Text(" ask "),
         Mention(BEN, "Ben"),
@@ -50,10 +50,65 @@ async def test_bots_are_flagged_notices_skipped_and_forwards_quoted(rig, discord
         await discord.say("hook", sender="301", webhook_id="301")
         await rig.heard("hook")
     assert [(e.sender.is_bot, *e.segments) for e in rig.events] == [
-        (True, Text("Build\nred")),
+        (True, Text("(card: Build, red)")),
         (False, Quote("1", text="/x")),
         (True, Text("hook")),
     ]
+
+
+async def test_the_bots_name_and_the_title_follow_a_renaming_with_no_call(rig, discord):
+    async with rig.running():
+        await discord.say("one", channel=THREAD)
+        discord.dispatch("GUILD_MEMBER_UPDATE", {"guild_id": SERVER, "user": user(BOT), "nick": "Wren", "roles": []})
+        discord.dispatch("CHANNEL_UPDATE", discord.channels[CHANNEL] | {"name": "walks"})
+        discord.dispatch("USER_UPDATE", user(BOT) | {"global_name": "Robin"})
+        await discord.say("two")
+        await discord.say("three", channel=discord.direct(ANN))
+        await rig.heard("three")
+    assert [(e.bot_name, e.chat_title) for e in rig.events] == [
+        ("Hubbub", "#general"),
+        ("Wren", "#walks"),
+        ("Robin", ""),
+    ]
+    assert not {"member", "me"} & {route for route, _ in discord.calls}
+
+
+async def test_a_resumed_session_asks_for_the_names_that_it_is_not_told_again(rig, discord):
+    discord.members[BOT] = {"nick": "Wren"}
+    async with rig.running():
+        await discord.say("before")
+        await rig.heard("before")
+    async with rig.running():
+        await discord.say("after")
+        await discord.say("private", channel=discord.direct(ANN))
+        assert [(await rig.heard(text)).bot_name for text in ("after", "private")] == ["Wren", "Hubbub"]
+        found = await rig.look_up(title=True, user_ids=(ANN, "404", "all"))
+    assert (len(discord.sessions), found.title, found.people) == (1, "#general", (Mention(ANN, "Annie"),))
+
+
+@pytest.mark.parametrize("where", [CHANNEL, THREAD])
+async def test_a_threads_first_message_is_found_in_its_channel_or_for_a_forum_in_itself(rig, discord, where):
+    async with rig.running():
+        sticker = {"id": "77", "name": "wave"}
+        await discord.say(f"ask <@{ANN}>", sender=BEN, channel=where, id=THREAD, sticker_items=[sticker])
+        private = await discord.say("secret", channel=discord.direct(BEN), sender=BEN)
+        found = await rig.look_up(thread=THREAD, message_ids=(THREAD, private["id"]))
+        theirs = await rig.look_up(chat_id=f"user:{BEN}", private=True, message_ids=(THREAD, private["id"]))
+    assert found.messages == (Quote(THREAD, BEN, "ask @Ann(sticker wave)", "Ben"),)
+    assert [quote.text for quote in theirs.messages] == ["secret"]
+
+
+async def test_a_poll_and_a_card_are_words_and_a_preview_is_not(rig, discord):
+    answers = [{"answer_id": n, "poll_media": {"text": text}} for n, text in enumerate(["Sat", "Sun"])]
+    embed = {"type": "rich", "title": "/stop", "fields": [{"name": "Job", "value": "7"}], "footer": {"text": "CI"}}
+    async with rig.running():
+        await discord.say("", poll={"question": {"text": "When?"}, "answers": answers})
+        await discord.say("", webhook_id="301", embeds=[embed])
+        await discord.say("", message_snapshots=[{"message": {"embeds": [embed]}}])
+        await discord.say("a link", embeds=[embed])
+        await rig.heard("a link")
+    card = "(card: /stop, Job: 7, CI)"
+    assert [e.segments[0].text for e in rig.events] == ["(poll: When? Options: Sat / Sun)", card, card, "a link"]
 
 
 async def test_edits_and_recalls_name_their_message_and_a_preview_is_no_edit(rig, discord):
