@@ -33,6 +33,7 @@ METHODS = {
     "users.info": ("users:read", {"user"}, set()),
     "usergroups.list": ("usergroups:read", set(), {"include_users", "include_disabled"}),
     "conversations.open": ("im:write", {"users"}, set()),
+    "conversations.info": ("channels:read", {"channel"}, set()),
     "conversations.replies": ("channels:history", {"channel", "ts"}, {"limit"}),
     "chat.postMessage": ("chat:write", {"channel"}, WRITING | {"thread_ts", "unfurl_links", "unfurl_media", "mrkdwn"}),
     "chat.update": ("chat:write", {"channel", "ts"}, WRITING),
@@ -298,6 +299,9 @@ class FakeSlack(Hosted, Platform):
 
     def _conversations_open(self, users):
         return {"channel": {"id": self.direct(self._users_info(users)["user"]["id"])}}
+
+    def _conversations_info(self, channel):
+        return {"channel": {"id": channel, "name": "general" if channel == CHANNEL else "random", "is_mpim": False}}
 
     def _conversations_replies(self, channel, ts, **_):
         return {"messages": [self._found(channel, ts)], "has_more": True}

@@ -1,7 +1,6 @@
 """Which of Slack's envelopes matter to us, and as what. Ids come from the message, so a retry has the same."""
 
 import logging
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -10,8 +9,7 @@ from msgspec.structs import replace
 from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common.payloads import convert
 from hubbub.plugins.adapters.common.settings import AllowLists
-from hubbub.plugins.adapters.slack.config import USER_ID
-from hubbub.plugins.adapters.slack.directory import Directory
+from hubbub.plugins.adapters.slack.directory import Directory, app_name
 from hubbub.plugins.adapters.slack.objects import (
     Account,
     Callback,
@@ -23,10 +21,9 @@ from hubbub.plugins.adapters.slack.objects import (
     SlashCommand,
 )
 from hubbub.plugins.adapters.slack.segments import read_segments, read_text
-from hubbub.schemas import Inbound, Mention, Quote, Receipt, Segment, Sender, Text, plain_text
+from hubbub.schemas import Inbound, Mention, Quote, Receipt, Segment, Sender, Text
 
 SPOKEN = "", "file_share", "thread_broadcast", "me_message", "bot_message"  # other subtypes are Slack's own notices
-MAX_NAMED = 5  # mentions in one message. Each may cost a call
 
 
 @dataclass
@@ -61,6 +58,8 @@ class Receiver:
 
     async def _message(self, event: MessageEvent, account: Account) -> Inbound | None:
         kind, message = _change(event)
+        if message and kind != "message":
+            self.directory.message_changed(event.channel, message.ts)
         if not message or message.subtype not in SPOKEN:
             return None
         if message.user == account.user_id or message.bot_id == account.bot_id:
@@ -72,11 +71,11 @@ class Receiver:
         if not (blank := await self._blank(event.channel, author, _thread(message), account)):
             return None
         if message.bot_id:
-            name = message.username or (message.bot_profile and message.bot_profile.name) or blank.sender.name
+            name = app_name(message) or blank.sender.name
             blank = replace(blank, sender=replace(blank.sender, name=name, is_bot=True))
         if kind == "recall":
             return replace(blank, kind=kind, message_id=f"recall:{message.ts}", target_id=message.ts)
-        segments = await self._named(read_segments(message))
+        segments = await self.directory.named(read_segments(message))
         said = replace(blank, segments=(*await self._opening(event.channel, message, segments, account), *segments))
         if kind == "edit":
             when = message.edited.ts if message.edited else event.ts
@@ -110,13 +109,15 @@ class Receiver:
             return None
         sender = Sender(id=author) if author.startswith("B") else await self.directory.sender(author, account)
         return Inbound(
-            chat_id=chat, thread=thread, private=private, message_id="", sender=sender, bot_id=account.user_id
+            chat_id=chat,
+            thread=thread,
+            private=private,
+            message_id="",
+            sender=sender,
+            bot_id=account.user_id,
+            bot_name=await self.directory.own_name(account),
+            chat_title=self.directory.known_title(chat),
         )
-
-    async def _named(self, segments: list[Segment]) -> list[Segment]:
-        ids = dict.fromkeys(s.user_id for s in segments if isinstance(s, Mention) and re.fullmatch(USER_ID, s.user_id))
-        names = {user: await self.directory.name(user) for user in [*ids][:MAX_NAMED]}
-        return [replace(s, name=s.name or names.get(s.user_id, "")) if isinstance(s, Mention) else s for s in segments]
 
     async def _opening(self, channel: str, message: Message, segments: list[Segment], account: Account) -> list[Quote]:
         """A thread's history lacks its first message, so a reply there that is meant for us quotes it."""
@@ -124,8 +125,7 @@ class Receiver:
         for_us = account.user_id in called if called else message.parent_user_id == account.user_id
         if not for_us or not (thread := _thread(message)):
             return []
-        first = await self.directory.opening(channel, thread)
-        return [Quote(thread, message.parent_user_id, plain_text(read_segments(first)) if first else "")]
+        return [await self.directory.quote(channel, thread) or Quote(thread, message.parent_user_id)]
 
 
 def _change(event: MessageEvent) -> tuple[str, Message | None]:

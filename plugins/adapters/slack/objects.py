@@ -29,18 +29,32 @@ class SharedFile(Identified):
     url_private: str = ""
 
 
+class Field(msgspec.Struct):
+    title: Any = None
+    value: Any = None
+
+
+class Block(msgspec.Struct):
+    block_id: str = ""
+    type: str = ""
+    text: Any = None
+    fields: Any = None
+    elements: Any = None
+
+
 class Card(msgspec.Struct):
     """What Slack calls an attachment: a shared message, a link's preview or an app's card."""
 
     is_share: bool = False
     ts: str | float = ""
     author_id: str = ""
+    author_name: str | None = None
+    pretext: str | None = None
+    title: str | None = None
     text: str = ""
     fallback: str = ""
-
-
-class Block(msgspec.Struct):
-    block_id: str = ""
+    fields: tuple[Field, ...] | None = None
+    blocks: tuple[Block, ...] = ()
 
 
 class BotProfile(msgspec.Struct):
@@ -108,6 +122,11 @@ class User(Identified):
     is_bot: bool = False
     is_admin: bool = False
     is_owner: bool = False
+
+
+class Conversation(Identified):
+    name: str = ""
+    is_mpim: bool = False
 
 
 class Group(Identified):

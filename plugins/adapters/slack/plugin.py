@@ -24,6 +24,8 @@ from hubbub.schemas import Bus, Capabilities, Clock, Finding, Inbox, Probe
 
 def capabilities(config: Config) -> Capabilities:
     return Capabilities(
+        platform="Slack",
+        lookups=True,
         operations=("send", "edit", "delete", "react"),
         edit_interval_seconds=config.edit_interval_seconds if config.stream else None,
         max_length=2800,  # so that, with the usual few escapes, it fits one section of 3,000
@@ -54,11 +56,12 @@ async def slack(
 
     async with platform_client(config.timeout_seconds) as client:
         api = Api(config, client)
-        files, receiver = (
-            Files(config, api, client),
-            Receiver(config.allowed, log, Directory(api, log), link, prefix),
+        files, directory = Files(config, api, client), Directory(api, link, log)
+        messenger, receiver = (
+            Messenger(config, api, files, link),
+            Receiver(config.allowed, log, directory, link, prefix),
         )
-        async with link.open(Messenger(config, api, files, link).send, files.fetch), trio.open_nursery() as nursery:
+        async with link.open(messenger.send, files.fetch, directory), trio.open_nursery() as nursery:
             socket_mode = SocketMode(config, api, link, receiver.take, nursery, log)
             nursery.start_soon(keep_connected, socket_mode.connect, link, log)
             yield Slack()

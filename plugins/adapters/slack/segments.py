@@ -1,11 +1,14 @@
 """A Slack message's content as segments."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from hubbub.plugins.adapters.common.calls import media_kind
-from hubbub.plugins.adapters.slack.objects import Message
-from hubbub.schemas import Audio, Mention, Quote, Segment, Text, plain_text
+from hubbub.plugins.adapters.common.wording import card, worded
+from hubbub.plugins.adapters.slack.objects import Block, Card, Message
+from hubbub.schemas import Audio, Mention, Quote, Segment, Text
+
+MAX_DEPTH = 8
 
 _CONTROL = re.compile(r"<([^<>|]*+)(?:\|([^<>]*+))?>")
 
@@ -13,12 +16,55 @@ _CONTROL = re.compile(r"<([^<>|]*+)(?:\|([^<>]*+))?>")
 def read_segments(message: Message) -> list[Segment]:
     """An app often has no text but that of its cards. A person's cards are previews, or messages that they share."""
     quotes = [
-        Quote(str(card.ts), card.author_id, plain_text(read_text(card.text)))
-        for card in message.attachments
-        if card.is_share
+        Quote(str(each.ts), each.author_id, worded(read_text(each.text)), each.author_name or "")
+        for each in message.attachments
+        if each.is_share
     ]
-    cards = [card.text or card.fallback for card in message.attachments if message.bot_id and not card.is_share]
-    return [*quotes, *read_text("\n".join(filter(None, [message.text, *cards]))), *_media(message)]
+    cards = [_card(each) for each in message.attachments if message.bot_id and not each.is_share]
+    return [*quotes, *read_text("\n".join(filter(None, [*_body(message), *cards]))), *_media(message)]
+
+
+def _body(message: Message) -> list[str]:
+    """Beside an app's blocks, the text is for notifications. It may sum them up, or be their start."""
+    shown = [*_block_texts(b for b in message.blocks if b.type != "rich_text" or not message.text)]
+    text, whole = "".join(message.text.split()), "".join("".join(shown).split())
+    if whole in text:
+        return [message.text]
+    return ["" if text in whole else message.text, card("card", *shown)]
+
+
+def _card(attachment: Card) -> str:
+    fields = (f"{each.title or ''}: {each.value}" for each in attachment.fields or () if each.value is not None)
+    shown = attachment.pretext, attachment.title, attachment.text, *fields, *_block_texts(attachment.blocks)
+    return card("card", *shown) or card("card", attachment.fallback)
+
+
+def _block_texts(blocks: Iterable[Block]) -> Iterator[str]:
+    for block in blocks:
+        if block.type in ("header", "section", "context", "markdown", "rich_text"):
+            yield from _texts([block.text, block.fields, block.elements], MAX_DEPTH)
+
+
+def _texts(value: object, depth: int) -> Iterator[str]:
+    """Those of Block Kit's nested objects, in mrkdwn."""
+    match value:
+        case str():
+            yield value
+        case list() if depth:
+            for item in value:
+                yield from _texts(item, depth - 1)
+        case {"type": "rich_text_section" | "rich_text_quote" | "rich_text_preformatted", "elements": [*inline]}:
+            yield "".join(_texts([*inline], depth))
+        case {"type": "user", "user_id": str(user)}:
+            yield f"<@{user}>"
+        case {"type": "link", "url": str(url)}:
+            yield url
+        case {"type": "mrkdwn", "text": str(text)}:
+            yield text
+        case {"text": str(text)}:
+            yield text.replace("<", "&lt;")
+        case {"elements": inner}:
+            yield from _texts(inner, depth)
 
 
 def read_text(text: str) -> Iterator[Segment]:

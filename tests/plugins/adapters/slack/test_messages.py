@@ -61,10 +61,54 @@ async def test_a_reply_in_a_thread_quotes_its_first_message_if_it_is_for_the_bot
     assert [(e.chat_id, e.thread, *(s for s in e.segments if isinstance(s, Quote))) for e in rig.events] == [
         (CHANNEL, ""),
         (CHANNEL, theirs),
-        (CHANNEL, theirs, Quote(theirs, BEN, "the plan")),
+        (CHANNEL, theirs, Quote(theirs, BEN, "the plan", "Ben B")),
         (CHANNEL, ours),
-        (CHANNEL, ours, Quote(ours, BOT, "news")),
+        (CHANNEL, ours, Quote(ours, BOT, "news", "hubbub")),
     ]
+
+
+async def test_the_bots_name_follows_a_renaming_and_a_title_is_asked_for_once(rig, slack):
+    async with rig.running():
+        await slack.say("one")
+        await rig.heard("one")
+        found = [await rig.look_up(title=True, user_ids=(BEN, "all")) for _ in range(2)]
+        slack.users[BOT]["profile"] = {"real_name": "Wren"}
+        slack.event({"type": "user_change", "user": {"id": BOT}})
+        await slack.say("two")
+        await rig.heard("two")
+    assert {(each.title, each.people) for each in found} == {("#general", (Mention(BEN, "Ben B"),))}
+    assert [(event.bot_name, event.chat_title) for event in rig.events] == [("hubbub", ""), ("Wren", "#general")]
+    assert [name for name, _ in slack.calls].count("conversations.info") == 1
+
+
+async def test_a_looked_up_message_has_names_and_follows_its_deletion(rig, slack):
+    async with rig.running():
+        message = await slack.say(f"ask <@{BEN}>", raw=True, channel=slack.direct(ANN))
+        asked = {"chat_id": f"user:{ANN}", "private": True, "message_ids": (message["ts"],)}
+        assert (await rig.look_up(**asked)).messages == (Quote(message["ts"], ANN, "ask @Ben B", "Annie"),)
+        slack.remove(message)
+        await eventually(lambda: len(rig.events) == 2)
+        assert not (await rig.look_up(**asked)).messages
+
+
+async def test_an_apps_blocks_and_attachments_are_words(rig, slack):
+    def mrkdwn(text):
+        return {"type": "mrkdwn", "text": text}
+
+    line = {"type": "rich_text_section", "elements": [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]}
+    blocks = [
+        {"type": "header", "text": {"type": "plain_text", "text": "/stop"}},
+        {"type": "section", "text": mrkdwn("red &amp; late"), "fields": [mrkdwn("job 7")]},
+        {"type": "rich_text", "elements": [{"type": "rich_text_list", "elements": [line]}]},
+        {"type": "divider"},
+    ]
+    app = {"sender": None, "subtype": "bot_message", "bot_id": "B0CI"}
+    async with rig.running():
+        await slack.say("", blocks=blocks, **app)
+        await slack.say("red & late", blocks=[{"type": "section", "text": mrkdwn("red &amp; late")}], **app)
+        await slack.say("CI", attachments=[{"title": "Build", "fields": [{"title": "Job", "value": 7}]}], **app)
+        await rig.heard("Build")
+    assert rig.texts == ["(card: /stop, red & late, job 7, ab)", "red & late", "CI\n(card: Build, Job: 7)"]
 
 
 async def test_edits_and_recalls_name_their_message_and_a_preview_is_no_edit(rig, slack):
