@@ -13,6 +13,7 @@ from hubbub.plugins.adapters.common import Link
 from hubbub.plugins.adapters.common.reconnect import Disconnected
 from hubbub.plugins.adapters.matrix.client import Client, MatrixError
 from hubbub.plugins.adapters.matrix.config import Config
+from hubbub.plugins.adapters.matrix.directory import Directory
 from hubbub.plugins.adapters.matrix.doorway import Chores, Doorway
 from hubbub.plugins.adapters.matrix.inbound import TALK, Reader
 from hubbub.plugins.adapters.matrix.places import Place, Places
@@ -69,7 +70,9 @@ class Matrix:
 
     def __post_init__(self) -> None:
         self._rooms = Rooms(self.client)
-        self._reader = Reader(self.client, Places(self.instance.id, self.store, self.clock))
+        places = Places(self.instance.id, self.store, self.clock)
+        self._reader = Reader(self.client, places, self.link)
+        self.directory = Directory(self._rooms, places, self._reader)
         self._doorway = Doorway(self.config, self.client, self._rooms, self.owners, self.instance.log)
         self._sending = Sending(self.config, self.client, self._rooms, self.link)
 
@@ -140,6 +143,7 @@ class Matrix:
         state, timeline = events_in(update.state.events), events_in(update.timeline.events)
         for event in state + timeline:
             room.learn(event)
+            self._reader.meet(room, event)
         if not since:
             return
         events = await left_out(self.client, room.id, update.timeline, since, self.instance.log) + timeline

@@ -30,6 +30,8 @@ async def matrix(
 ) -> AsyncIterator[Matrix]:
     """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
     capabilities = Capabilities(
+        platform="Matrix",
+        lookups=True,
         operations=("send", "edit", "delete", "react", "typing"),
         edit_interval_seconds=config.edit_interval_seconds if config.stream else None,
         max_length=MAX_TEXT_BYTES,
@@ -50,7 +52,7 @@ async def matrix(
             yield adapter
             return
         await store.open(NAMESPACE)
-        async with link.open(adapter.send, client.fetch), trio.open_nursery() as nursery:
+        async with link.open(adapter.send, client.fetch, adapter.directory), trio.open_nursery() as nursery:
             nursery.start_soon(keep_connected, adapter.connect, link, instance.log)
             yield adapter
             nursery.cancel_scope.cancel()

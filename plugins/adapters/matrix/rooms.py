@@ -15,16 +15,24 @@ SUPREME_CREATORS_SINCE = 12  # the room version
 @dataclass
 class Room:
     id: str
+    us: str
+    own_name: str = ""
+    """The bot's display name here."""
+    title: str = ""
     encrypted: bool = False
     creator: str = ""
     _levels: Json = field(default_factory=dict)
     _creators: frozenset[str] = frozenset()
 
     def learn(self, event: Event) -> None:
+        if event.membership_of(self.us):
+            self.own_name = text(event.content, "displayname")
         if event.state_key != "":
             return
         if event.type == "m.room.encryption":
             self.encrypted = True
+        elif event.type == "m.room.name":
+            self.title = text(event.content, "name")
         elif event.type == "m.room.power_levels":
             self._levels = event.content
         elif event.type == "m.room.create":
@@ -48,7 +56,7 @@ class Rooms:
         self._noting, self._opening = trio.Lock(), trio.Lock()
 
     def enter(self, room_id: str) -> Room:
-        return self.joined.setdefault(room_id, Room(room_id))
+        return self.joined.setdefault(room_id, Room(room_id, self._client.user_id))
 
     def learn_direct(self, content: Json) -> None:
         self._direct = {user: texts(content, user) for user in content}

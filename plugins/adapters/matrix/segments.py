@@ -4,6 +4,7 @@ import html
 import re
 from urllib.parse import unquote
 
+from hubbub.plugins.adapters.common.wording import card, poll
 from hubbub.plugins.adapters.matrix.wire import Json, dig, text, texts
 from hubbub.schemas import Audio, File, Image, Media, Mention, Segment, Sticker, Text, Video
 
@@ -14,7 +15,9 @@ MEDIA: dict[str, type[Media]] = {
     "m.file": File,
     "m.sticker": Sticker,
 }
+POLLS = "m.poll.start", "org.matrix.msc3381.poll.start"  # clients still send the proposal's own name
 MAX_MENTIONS = 100
+MAX_ANSWERS = 20
 
 _PILL = re.compile(r"""<a href=["']https://matrix\.to/#/((?:@|%40)[^"'?/<>]{1,765})[^<>]{0,999}>([^<>]{1,255})</a>""")
 _FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n?")  # older clients copy the quoted message into a reply
@@ -32,12 +35,25 @@ def segments_of(content: Json, kind: str, us: str, quoted: str | None) -> list[S
         media.append(MEDIA[kind](**about, size=size if type(size) is int and size >= 0 else None))
         body = "" if body == name else body  # if they differ, it is a caption
     elif kind == "m.location":
-        body = f"{body} {text(content, 'geo_uri')}"
+        where = text(content, "geo_uri")
+        body = card("location", body, "" if where in body else where)
+    elif kind in POLLS:
+        body = _poll(content)
     segments = _with_mentions(body, markup, us)
     shown = {quoted, *(segment.user_id for segment in segments if isinstance(segment, Mention))}
     listed = texts(content, "m.mentions", "user_ids")[:MAX_MENTIONS] + [us] * (us in body)
     listed += ["all"] * (dig(content, "m.mentions", "room") is True)
     return [*segments, *media, *(Mention(user) for user in dict.fromkeys(listed) if user not in shown)]
+
+
+def _poll(content: Json) -> str:
+    def words(value: object) -> str:
+        forms = dig(value, "m.text")
+        return text(forms[0], "body") if isinstance(forms, list) and forms else text(value, "org.matrix.msc1767.text")
+
+    start = content.get("m.poll") or content.get(POLLS[1])
+    answers = found if isinstance(found := dig(start, "answers"), list) else []
+    return poll(words(dig(start, "question")), map(words, answers[:MAX_ANSWERS]))
 
 
 def _with_mentions(body: str, markup: str, us: str) -> list[Segment]:

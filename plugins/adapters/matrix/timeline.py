@@ -7,7 +7,7 @@ from hubbub.plugins.adapters.matrix.client import Client, MatrixError
 from hubbub.plugins.adapters.matrix.inbound import TALK
 from hubbub.plugins.adapters.matrix.wire import Event, Events, Page, events_in, text
 
-STATE = "m.room.create", "m.room.encryption", "m.room.member", "m.room.power_levels"
+STATE = "m.room.create", "m.room.encryption", "m.room.member", "m.room.name", "m.room.power_levels"
 MEMBERS = {"lazy_load_members": True, "include_redundant_members": True}  # those who speak, each time they do
 SYNC_FILTER = json.dumps(
     {

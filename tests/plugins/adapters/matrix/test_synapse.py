@@ -43,6 +43,57 @@ async def test_the_past_is_skipped_and_a_long_absence_is_caught_up_on_once(rig, 
     assert [event.segments for event in rig.events] == [(Text(text),) for text in [*missed, "now"]]
 
 
+async def test_the_bots_name_and_the_title_are_known_after_a_restart_and_follow_a_renaming(rig, platform):
+    bot, room = platform.bot, platform.chat_id
+    async with rig.running():
+        pass
+    async with rig.running():
+        await platform.say("one")
+        await rig.heard("one")
+        await bot.call("PUT", f"rooms/{room}/state/m.room.member/{bot.id}", membership="join", displayname="Wren")
+        await platform.alice.call("PUT", f"rooms/{room}/state/m.room.name", name="Walkers")
+        await platform.say("two")
+        await rig.heard("two")
+    assert [(event.bot_name, event.chat_title) for event in rig.events] == [("Bot", "Lab"), ("Wren", "Walkers")]
+
+
+async def test_a_long_message_from_before_its_time_is_quoted_and_looked_up_whole(rig, platform, synapse):
+    alice, ben, room = platform.alice, await synapse.user("Ben"), platform.chat_id
+    await alice.call("POST", f"rooms/{room}/invite", user_id=ben.id)
+    await ben.join(room)
+    old = await ben.say(room, text := "word " * 400 + "end")
+    await platform.bot.join(other := await alice.room(platform.bot))
+    async with rig.running():
+        await alice.say(room, "why?", relation={"m.in_reply_to": {"event_id": old}})
+        event = await rig.heard("why?")
+        found = await rig.look_up(title=True, thread=old, message_ids=(old,), user_ids=(ben.id,))
+        assert not (await rig.look_up(chat_id=other, message_ids=(old,))).messages
+    assert [event.segments[0], *found.messages] == [Quote(old, ben.id, text, "Ben")] * 2
+    assert (found.title, found.people) == ("Lab", (Mention(ben.id, "Ben"),))
+
+
+async def test_what_was_said_in_private_is_not_looked_up_once_the_room_is_a_group(rig, platform, synapse):
+    alice = platform.alice
+    async with rig.running():
+        await becomes(alice, room := await alice.room(platform.bot, is_direct=True), platform.bot, "join")
+        await alice.say(room, "a secret")
+        ids = ((await rig.heard("a secret")).message_id,)
+        assert (await rig.look_up(chat_id=alice.id, private=True, message_ids=ids)).messages[0].text == "a secret"
+        await alice.call("POST", f"rooms/{room}/invite", user_id=(await synapse.user("Ben")).id)
+        assert not (await rig.look_up(chat_id=room, message_ids=ids)).messages
+
+
+async def test_polls_and_locations_are_words(rig, platform):
+    alice, room, proposed = platform.alice, platform.chat_id, "org.matrix.msc3381.poll.start"
+    old, new = (lambda text: {"org.matrix.msc1767.text": text}), (lambda text: {"m.text": [{"body": text}]})
+    async with rig.running():
+        for kind, key, form in (proposed, proposed, old), ("m.poll.start", "m.poll", new):
+            await alice.post(room, {key: {"question": form("When?"), "answers": [form("Sat"), form("Sun")]}}, kind)
+        await alice.post(room, {"msgtype": "m.location", "body": "/pier", "geo_uri": "geo:63.4,10.4"})
+        await rig.heard("pier")
+    assert rig.texts == [*["(poll: When? Options: Sat / Sun)"] * 2, "(location: /pier, geo:63.4,10.4)"]
+
+
 async def test_an_invitation_is_followed_and_only_what_came_after_it_is_heard(rig, platform):
     alice, bot = platform.alice, platform.bot
     await alice.say(room := await alice.room(), "history")
@@ -195,7 +246,7 @@ async def test_threads_quotes_edits_reactions_and_redactions_come_in(rig, platfo
         await eventually(lambda: len(rig.events) == 5)
     assert [(e.kind, e.thread, e.target_id, e.segments) for e in rig.events] == [
         ("message", root, "", (Text("in it"),)),
-        ("message", root, "", (Quote(root, bot.id, "the root"), Text("quoting"))),
+        ("message", root, "", (Quote(root, bot.id, "the root", "Bot"), Text("quoting"))),
         ("edit", root, first, (Text("amended"),)),
         ("reaction", "", root, (Text("👍"),)),
         ("recall", root, first, ()),
