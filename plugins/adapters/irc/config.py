@@ -62,6 +62,8 @@ class Config(Settings):
     """For a private server or a bouncer."""
     users: tuple[str, ...] | None = None
     """The accounts that are heard in private. By default everyone is, logged in or not."""
+    max_lines: int = pydantic.Field(4, ge=1)
+    """The most lines in a model's reply."""
     burst_lines: int = pydantic.Field(6, ge=1)
     """How many lines may go out at once."""
     lines_per_second: float = pydantic.Field(2, gt=0)

@@ -38,6 +38,8 @@ def event_of(line: Line, network: Network, people: People, bot_id: str) -> Inbou
         segments=(*quote, *_segments(text, network, people, bot_id)),
         private=private,
         bot_id=bot_id,
+        bot_name=network.nick,
+        chat_title=chat,
         time=_time(line),
     )
 

@@ -24,6 +24,8 @@ from hubbub.schemas import Bus, Capabilities, Clock, Finding, Inbox, Probe
 async def irc(config: Config, instance: Instance, bus: Bus, clock: Clock, _: After[Inbox]) -> AsyncIterator[Irc]:
     """It needs the inbox only for the order: what it reads up to its last moment must still be stored."""
     capabilities = Capabilities(
+        platform="IRC",
+        max_lines=config.max_lines,
         max_length=room_for_text(config.keys),
         length_unit="bytes",
         markdown=False,

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from hubbub.plugins.conversation.send_queue.chatty import messages_of
+from hubbub.plugins.conversation.send_queue.folding import fold
 from hubbub.plugins.conversation.send_queue.plain import plain
 from hubbub.plugins.conversation.send_queue.records import Piece
 from hubbub.plugins.conversation.send_queue.settings import Config
-from hubbub.plugins.conversation.send_queue.split import Limit, split
+from hubbub.plugins.conversation.send_queue.split import UNLIMITED, Limit, code_lines, split
 from hubbub.schemas import (
     Addressee,
     Button,
@@ -68,17 +69,43 @@ class Shaper:
 
     def _worded(self, part: Part, crowded: bool) -> list[Piece]:
         first, *rest = (self._formatted(part, segments) for segments in self._typed(part))
-        pieces = [
-            Piece(segments) for segments in self.cut(self._quote(part, crowded) + self._led(part, first, crowded))
-        ]
+        quote = self._quote(part, crowded)
+        pieces = [Piece(segments) for segments in self.cut(quote + self._led(part, first, crowded))]
         for message in rest:
             pieces += [Piece(segments, pause=self._typing_seconds(segments)) for segments in self.cut(message)]
+        if self._has_too_many_lines(part, [piece.segments for piece in pieces]):
+            whole = quote + self._led(part, self._formatted(part, part.segments), crowded)
+            return [Piece(segments) for segments in self._folded(part, whole)]
         return pieces
+
+    def _has_too_many_lines(self, part: Part, messages: Sequence[Segments]) -> bool:
+        """Only a model's prose is held to them. A command's answer or a request for approval must lose nothing."""
+        if not (most := self.capabilities.max_lines) or not (part.final or part.draft):
+            return False
+        return sum(len(plain_text(segments).splitlines()) or 1 for segments in messages) > most
+
+    def _folded(self, part: Part, segments: Segments) -> list[Segments]:
+        """One message if the lines fit in it, and else one for each. What is not text leads the first."""
+        lead = _spaced([segment for segment in segments if not isinstance(segment, Text)])
+        taken = sum(self._size(segment) + 1 for segment in lead if isinstance(segment, Mention))
+        most, code = self.capabilities.max_lines or 1, code_lines(plain_text(part.segments))
+        first, *rest = fold(plain_text(segments).strip(), most, self._limit, taken, code) or [""]
+        if taken + self._limit.size(whole := "\n".join([first, *rest])) <= self._limit.most:
+            first, rest = whole, []
+        return [_joined([*lead, Text(first)]), *((Text(line),) for line in rest)]
+
+    @property
+    def _limit(self) -> Limit:
+        can = self.capabilities
+        return Limit(can.max_length, can.length_unit) if can.max_length else UNLIMITED
+
+    def _size(self, mention: Mention) -> int:
+        return max(self._limit.size(mention.name), self._limit.size(mention.user_id)) + MENTION_MARKUP
 
     def cut(self, segments: Segments) -> list[Segments]:
         if not self.capabilities.max_length:
             return [segments]
-        limit, taken = Limit(self.capabilities.max_length, self.capabilities.length_unit), 0
+        limit, taken = self._limit, 0
         messages: list[list[Segment]] = [[]]
         for segment in segments:
             if isinstance(segment, Text):
@@ -88,7 +115,7 @@ class Shaper:
                 taken = limit.size(rest[-1]) if rest else taken + limit.size(first)
                 continue
             if isinstance(segment, Mention):
-                size = max(limit.size(segment.name), limit.size(segment.user_id)) + MENTION_MARKUP
+                size = self._size(segment)
                 if taken and taken + size > limit.most:
                     messages, taken = [*messages, []], 0
                 taken += size
@@ -100,8 +127,9 @@ class Shaper:
         segments: list[Segment] = []
         for part in parts:
             labels = self._mentions(part, wanted=not part.chat.private, label=True)
-            segments += [Text("\n\n")] * bool(segments)
-            segments += _before(labels, self._formatted(part, part.segments))
+            reply = tuple(_before(labels, self._formatted(part, part.segments)))
+            for message in self._folded(part, reply) if self._has_too_many_lines(part, [reply]) else [reply]:
+                segments += [*[Text("\n\n")] * bool(segments), *message]
         return replace(
             parts[0],
             id=parts[0].id + "".join(f"+{part.id}" for part in parts[1:][-1:]) + f"/{len(parts)}",
@@ -170,6 +198,10 @@ def _name(one: Addressee) -> str:
 def _before(names: Sequence[Segment], segments: Segments) -> list[Segment]:
     """A code fence or a list must still start its line."""
     return [*names, *[Text("\n")] * bool(names and _BLOCK.match(plain_text(segments))), *segments]
+
+
+def _spaced(segments: Sequence[Segment]) -> list[Segment]:
+    return [each for segment in segments for each in (segment, *[Text(" ")] * isinstance(segment, Mention))]
 
 
 def _joined(segments: Sequence[Segment]) -> Segments:

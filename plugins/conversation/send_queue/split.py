@@ -1,6 +1,7 @@
 """Cutting a text into pieces that fit a platform's limit."""
 
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -48,6 +49,9 @@ class Limit:
         return start + len(window)
 
 
+UNLIMITED = Limit(sys.maxsize)
+
+
 @dataclass(frozen=True)
 class _Fence:
     """A code block as it was written, and its parts without the list or the quote that it stood in."""
@@ -74,6 +78,12 @@ def split(text: str, limit: Limit, taken: int = 0) -> list[str]:
         else:
             pieces.add_fence(block)
     return pieces.finish()
+
+
+def code_lines(text: str) -> set[str]:
+    """The lines of its code blocks, stripped."""
+    fences = (block for block in _blocks(text, UNLIMITED) if isinstance(block, _Fence))
+    return {line.strip() for fence in fences for line in fence.code.splitlines()}
 
 
 class _Pieces:

@@ -1,6 +1,7 @@
 """The irc adapter on a real server."""
 
 import pytest
+from hosted import standard_bot
 from ngircd_server import ngircd, person
 
 from hubbub.contrib.testing.adapters import eventually
@@ -44,6 +45,25 @@ async def test_a_line_beyond_the_declared_length_is_not_cut_off_by_the_server(ri
         await rig.deliver(text := "字🚀x" * 200)
         await platform.alice.do()
     assert "".join(await platform.shown()) == text
+
+
+async def test_a_message_has_the_bots_nick_and_its_channel_as_the_title(rig, platform):
+    async with rig.running():
+        await platform.say("hello")
+        event = await rig.heard("hello")
+    assert (event.bot_name, event.chat_title) == (platform.settings["nick"].strip('"'), "#lab")
+
+
+async def test_a_reply_of_seventeen_lines_comes_in_a_few_with_nothing_lost(platform, tmp_path):
+    async with standard_bot(tmp_path, platform, "owner") as bot:
+        bot.model.script(
+            "\n\n".join(f"{n}. Step number {n} of the recipe is quite a simple one." for n in range(1, 18))
+        )
+        await eventually(lambda: any(line.startswith(":hubbub!") for line in platform.alice.lines), "its joining")
+        await platform.say("how?", mention=True)
+        await eventually(lambda: "number 17" in " ".join(platform.alice.heard()))
+        lines = await platform.shown()
+    assert (len(lines), " ".join(lines).count("simple one.")) == (3, 17)
 
 
 async def test_a_guest_talks_in_private_and_the_next_holder_of_the_nick_is_someone_else(rig, platform):
