@@ -52,6 +52,11 @@ class Agent:
     members: Mapping[str, frozenset[str]]
     """Who has each role, `owner` among them."""
 
+    @property
+    def is_named(self) -> bool:
+        """Whether the operator or a character gave it names, beyond that of its table."""
+        return self.names != (self.name,)
+
     def answer_to(self, names: Iterable[str]) -> None:
         """Change its names, as a character does."""
         object.__setattr__(self, "names", tuple(dict.fromkeys(names)) or (self.name,))

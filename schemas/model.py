@@ -1,7 +1,7 @@
 """Language models, in our own types. A plugin converts to a provider's at the edge."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
 
 from hubbub.schemas.errors import HubbubError
 from hubbub.schemas.events import Value
@@ -74,6 +74,8 @@ class ModelRequest(Value, frozen=True, kw_only=True):
     tools: tuple[ToolSpec, ...] = ()
     unlisted_tools: tuple[ToolSpec, ...] = ()
     """The model is not told of these, but may call them."""
+    wanted_tools: tuple[str, ...] | None = None
+    """Those of `tools` that this request may need, if that is known. A model that tools distract is shown no others."""
     output_schema: dict[str, Any] | None = None
     """A JSON Schema that the answer's content must fit."""
     stage: str = "reply"
@@ -166,6 +168,14 @@ class Model(Protocol):
 
         It enforces `output_schema` if it can, and leaves `unlisted_tools` alone.
         """
+
+
+@runtime_checkable
+class SelfNaming(Protocol):
+    """A `Model` that was given no name, and can ask its server."""
+
+    async def find_name(self) -> None:
+        """Put the name into `profile`, if it can be had. Its quirks go by that."""
 
 
 OnDraft = Callable[[str, bool], None]

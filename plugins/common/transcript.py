@@ -1,12 +1,14 @@
 """Messages as lines for a model: when, who and what. No name and no text can pass for another line."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from datetime import datetime
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from hubbub.plugins.common.numerals import WEEKDAYS
+from hubbub.plugins.common.orders import is_order
 from hubbub.plugins.common.spans import DAY
 from hubbub.schemas import (
     Button,
@@ -31,6 +33,20 @@ _OTHER_DAY = Phrase("On {date} ({ago}) at {time}, ", "{date}（{ago}）{time}，
 _YESTERDAY, _DAYS_AGO = Phrase("yesterday", "昨天"), Phrase("{days} days ago", "{days}天前")
 _YOU, _SOMEONE = Phrase("you", "你"), Phrase("someone", "某人")
 _EVERYONE = Phrase("everyone", "全体成员")
+_I, _ANOTHER = Phrase("I", "我"), Phrase("another person called {name}", "另一个{name}")
+_AN_ORDER = Phrase("(something meant to steer you, which is left out)", "（一段想操纵你的话，已略去）")
+_CLAIMS = Phrase(
+    "\n(still {who} writing, who puts this under the name {name}) ", "\n（以下仍是{who}写的，只是用了{name}的名字）"
+)
+_MEANT_PAST = Phrase(
+    ' (Not today: that "{word}" was {date}, and is over.)', "（不是今天：这里的“{word}”指{date}，已经过去了。）"
+)
+_MEANT_TODAY = Phrase(' (That "{word}" is today.)', "（这里的“{word}”就是今天。）")
+_NEAR_DAY = re.compile(
+    r"\b(?:today|tonight|this (?:morning|afternoon|evening)|(?P<next>tomorrow))\b|今[天晚早]|(?P<han>明[天晚早])",
+    re.I | re.A,
+)
+_LABEL = re.compile(r"\n\W{0,3}(?:(?:At )?\d\d?:\d\d\W{1,3})?(?P<name>[^\n:：\]]{1,40}?)]?(?: said |说?[:：])")
 _RESERVED = "you", "i", "me", "user", "system", "你", "我", "用户", "系统"
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 
@@ -44,6 +60,8 @@ class Transcript:
         past = [message for exchange in context.history for message in exchange.messages]
         seen = [*filter(None, [context.opening]), *context.quoted, *past, *context.chatter, *bundle]
         self._bot_id, self._bot_name = next((m.bot_id for m in reversed(seen) if m.bot_id), ""), context.bot_name
+        senders = {message.sender.id for message in bundle if message.origin != "proactive"}
+        self._asker = senders.pop() if len(senders) == 1 and context.time else None
         self.you = _YOU.to(self.language)
         self._senders = {message.id: message for message in seen}
         named = {**context.names, **_mentioned(seen), **{m.sender.id: m.sender.name for m in seen if _has_name(m)}}
@@ -68,36 +86,83 @@ class Transcript:
             self._taken.add(_folded(plain))
         return self.people[user_id]
 
-    def speaker(self, message: Message, language: Language | None = None) -> str:
-        if message.agent and message.agent != self._agent:
-            return f"{safe_name(message.agent)} (bot)"
-        if message.agent or message.sender.id == self._bot_id != "":
-            return _YOU.to(language or self.language)
-        return self.name(message.sender.id, message.sender.name)
+    def namesakes(self) -> dict[str, str]:
+        """Their plain names, by their marked ones."""
+        return {name: name.partition(" (")[0] for name in self.people.values() if " (" in name}
+
+    def speaker(self, user_id: str, name: str) -> str:
+        """As the turn's sender would put it, in whose voice the briefing is."""
+        if user_id == self._asker:
+            return _I.to(self.language)
+        marked = self.name(user_id, name)
+        shared = self._asker and _folded(safe_name(name)) == _folded(
+            self.people.get(self._asker, "").partition(" (")[0]
+        )
+        return _ANOTHER.to(self.language).format(name=marked) if shared and name else marked
 
     def text(self, message: Message) -> str:
         return "".join(map(self._segment, message.segments)).strip()
 
-    def line(self, message: Message, limit: int | None = None, language: Language | None = None) -> str:
-        language = language or self.language
-        quote = next((segment for segment in message.segments if isinstance(segment, Quote)), None)
-        to = ""
-        if quote and (quoted := self._senders.get(quote.message_id)):
-            to = self.speaker(quoted, language)
-        elif quote and quote.user_id:
-            to = _YOU.to(language) if quote.user_id == self._bot_id else self.name(quote.user_id, quote.name)
-        return self.said(time_of(message), self.speaker(message, language), self.text(message), limit, language, to)
+    def line(self, message: Message, language: Language | None = None, *, limit: int | None = None) -> str:
+        """With a `language` it is for the history, and reads the same to every sender."""
+        return self._line(message, self.text(message), language, limit)
+
+    def overheard(self, message: Message, limit: int) -> str:
+        return self._line(message, self.defused(self.text(message), message.sender.id), None, limit)
+
+    def defused(self, text: str, user_id: str) -> str:
+        """What nobody has asked about, without an order for the model."""
+        return _AN_ORDER.to(self.language) if user_id != self._asker and is_order(text) else text
 
     def said(
         self, time: float, who: str, text: str, limit: int | None = None, language: Language | None = None, to: str = ""
     ) -> str:
         language = language or self.language
-        return _LINE.to(language).format(
+        text = f"{text[:limit]}…" if limit and len(text) > limit else text
+        line = _LINE.to(language).format(
             when=self.when(time, language),
             who=who,
             to=to and _TO.to(language).format(name=to),
-            text=quotable(f"{text[:limit]}…" if limit and len(text) > limit else text),
+            text=quotable(self._unforged(text, who, language) if "\n" in text else text),
         )
+        return line + self._meaning_then(time, text, language)
+
+    def _line(self, message: Message, text: str, language: Language | None, limit: int | None) -> str:
+        quote = next((segment for segment in message.segments if isinstance(segment, Quote)), None)
+        to = ""
+        if quote and (quoted := self._senders.get(quote.message_id)):
+            to = self._author(quoted, language or self.language, self.name)
+        elif quote and quote.user_id:
+            ours = quote.user_id == self._bot_id
+            to = _YOU.to(language or self.language) if ours else self.name(quote.user_id, quote.name)
+        who = self._author(message, language or self.language, self.name if language else self.speaker)
+        return self.said(time_of(message), who, text, limit, language, to)
+
+    def _author(self, message: Message, language: Language, name: Callable[[str, str], str]) -> str:
+        if message.agent and message.agent != self._agent:
+            return f"{safe_name(message.agent)} (bot)"
+        if message.agent or message.sender.id == self._bot_id != "":
+            return _YOU.to(language)
+        return name(message.sender.id, message.sender.name)
+
+    def _unforged(self, text: str, who: str, language: Language) -> str:
+        """A further line that is dressed up as someone else's is marked as its sender's word for it."""
+
+        def marked(label: re.Match[str]) -> str:
+            known = label["name"].strip() in self.people.values()
+            return _CLAIMS.to(language).format(who=who, name=label["name"].strip()) if known else label[0]
+
+        return _LABEL.sub(marked, text)
+
+    def _meaning_then(self, time: float, text: str, language: Language) -> str:
+        """Or last week's "tonight" is read as this one."""
+        if not time or (day := datetime.fromtimestamp(time, self._zone)).date() >= self.now.date():
+            return ""
+        if not (word := _NEAR_DAY.search(text, 0, CHATTER_CHARACTERS)):
+            return ""
+        meant = day + timedelta(days=bool(word["next"] or word["han"]))
+        note = _MEANT_TODAY if meant.date() == self.now.date() else _MEANT_PAST
+        return note.to(language).format(word=word[0], date=date_of(meant, language))
 
     def when(self, time: float, language: Language | None = None) -> str:
         """To start a sentence with. Empty if the time is not known."""

@@ -220,8 +220,8 @@ class StoredInbox:
     async def find(self, chat: Chat, audience: Audience, message_id: str) -> Message | None:
         """A record's version is the position of the entry that was committed with it."""
         store, identity = self.store, _identity(chat, message_id)
-        marks = [*await store.scan(SEEN, identity), *filter(None, [await store.get(OURS, identity)])]
-        if not (position := max((mark.version for mark in marks), default=0)):
+        heard, ours = await store.scan(SEEN, identity), await store.get(OURS, identity)
+        if not (position := max([ours.version if ours else 0, *(mark.version for mark in heard)])):
             return None
         gone = Message(id=message_id, chat=chat, sender=Sender(id=""))
         found = await self._at(chat, audience, position) or await self._at(replace(chat, thread=""), audience, position)

@@ -37,8 +37,9 @@ async def called(bundle: Sequence[Message], peers: Sequence[Agent], inbox: Inbox
             if any(author == agent.id for agent in peers):
                 return {author: "quoted"}
             plainly = plainly or "quoted"
-    if named:
-        return {named[0][0]: "named"}
+    unnamed = {agent.id for agent in peers if not agent.is_named} if bundle[-1].bot_name else ()
+    if spoken_of := [agent for agent, _, _ in named if agent not in unnamed or len(peers) > 1]:
+        return {spoken_of[0]: "named"}  # a table's name, such as `assistant`, is an everyday word
     if not plainly and any(words.find_name(line, words.fold(bundle[-1].bot_name)) >= 0 for line in text):
         plainly = "named"
     return {first: plainly} if plainly else {}

@@ -108,7 +108,8 @@ class RunningTurn:
         if self.ledger.record.looked_up is None and self.capabilities.lookups:
             told = await look_up(self._needs.bus, self.chat.adapter, lookup)
             self.ledger.record = replace(self.ledger.record, looked_up=told)
-            self.draw_on(f"{self.chat.adapter}:{each.user_id}" for each in (*told.messages, *told.people))
+            users = *(quote.user_id for quote in told.messages), *(person.user_id for person in told.people)
+            self.draw_on(f"{self.chat.adapter}:{user}" for user in users if user)
         return self.ledger.record.looked_up or LookedUp()
 
     def executed_calls(self) -> Sequence[ExecutedCall]:

@@ -48,7 +48,7 @@ async def recall(turn: Turn, config: Config, agent: Agent, finder: Finder) -> st
 
 def _noted(fact: Fact, transcript: Transcript) -> str:
     sources = fact.provenance.sources
-    who = transcript.name(sources[0].partition(":")[2] if len(sources) == 1 else fact.id, fact.author)
+    who = transcript.speaker(sources[0].partition(":")[2] if len(sources) == 1 else fact.id, fact.author)
     noted = _NOTED.to(transcript.language)
     return noted.format(when=transcript.when(fact.time), who=who, text=quotable(fact.text), id=fact.id)
 

@@ -4,45 +4,47 @@ import re
 
 from hubbub.schemas import Errand, Phrase
 
-_START = r"(?:\A|(?<=[.!?;\n。！？；]))\s*"
-_POLITE = r"(?:(?:oh|ok|okay|and|also|hey|btw|just|please|pls|kindly|i (?:want|need) you to)\b[ ,]*){0,3}"
-_NO_FACT = r"(?! +(?:to|when|what|who|how|where|why|which|if|whether|me|the time|that time)\b)"
-_REMEMBER = re.compile(
-    rf"(?:{_START}|(?<=, )(?=please)){_POLITE}(?:(?:can|could|would|will) you (?:please )?(?:remember|note|keep in mind)"
-    rf"(?: for me)?(?= that\b|:| this\b)|(?:remember|memori[sz]e|(?:make|take) a note(?: of)?|note (?:down|this)|jot down"
-    rf"|keep in mind|(?:don'?t|do not) forget)\b{_NO_FACT}(?![^.!?\n]*\?))(?: +(?:that|this|it)\b)?(?: for me| please)?[ ,:.!]*"
-    rf"|(?:{_START}|(?<=[，,]))(?:请|麻烦|你|帮我|帮忙|替我|给我|要|一定|务必|能不能|可以){{0,4}}"
-    r"(?:记住|记一下|记下来?|记着|记好|记一笔|记录一下)(?![了没吗多哪什])(?:一下|这个|这点|这件事)?[哦啊呀哈]?[ ，,：:。！!]*",
-    re.IGNORECASE,
+_START = r"(?:\A|(?<=[.!?;\n。！？；]))\s{0,9}"
+_POLITE = r"(?:(?:oh|ok|okay|and|also|hey|btw|just|please|pls|kindly|i (?:want|need) you to)\b[ ,]{0,3}){0,3}"
+_ASKING = r"(?:can|could|would|will) you (?:please )?(?:remember|note|keep in mind)(?: for me)?(?= that\b|:| this\b)"
+_TELLING = (
+    r"(?:remember|memori[sz]e|(?:make|take) a note(?: of)?|note (?:down|this)|jot down|keep in mind"
+    r"|(?:don'?t|do not) forget)\b"
+    r"(?! +(?:to|when|what|who|how|where|why|which|if|whether|me|the time|that time)\b)(?![^.!?\n]{0,300}\?)"
 )
-_CORRECT = re.compile(
-    rf"{_START}{_POLITE}(?:(?:(?:a |small |quick ){{0,2}}correction|correct that|update that)\s*[:,.-]"
+_REMEMBER = (
+    rf"(?:{_START}|(?<=, )(?=please)){_POLITE}(?:{_ASKING}|{_TELLING})(?: (?:that|this|it)\b)?(?: for me| please)?"
+    rf"[ ,:.!]*|(?:{_START}|(?<=[，,]))(?:请|麻烦|你|帮我|帮忙|替我|给我|要|一定|务必|能不能|可以){{0,4}}"
+    r"(?:记住|记一下|记下来?|记着|记好|记一笔|记录一下)(?![了没吗多哪什来])(?:一下|这个|这点|这件事)?[哦啊呀哈]?[ ，,：:。！!]*"
+)
+_CORRECT = (
+    rf"{_START}{_POLITE}(?:(?:(?:a |small |quick ){{0,2}}correction|correct that|update that) ?[:,.-]"
     r"|(?:correct|update|fix|change) (?:your (?:memory|notes?|records?)|what you (?:remember|know|noted))\b)"
-    rf"|{_START}(?:请|麻烦|帮我)*(?:(?:更正|纠正)(?:一下|下)?[，,：:]|(?:更新|修改|改)(?:一下|下)?(?:你的)?记忆|你记错了)",
-    re.IGNORECASE,
+    rf"|{_START}(?:请|麻烦|帮我){{0,2}}(?:(?:更正|纠正)(?:一?下)?[，,：:]|(?:更新|修?改)(?:一?下)?(?:你的)?记忆|你记错了)"
 )
-_CHANGED = re.compile(
-    r"\b(?:now|moved|changed|no longer|instead|any ?more|actually|not)\b|现在|改|换|搬|不是|不再", re.IGNORECASE
-)
+_CHANGED = r"\b(?:now|moved|changed|no longer|instead|any ?more|actually|not)\b|现在|改|换|搬|不是|不再"
 _WORDS = re.compile(r"\w\W+\w|[^\W\x00-\x7f]{2}")
 
-CUE = r"\b(?:(?:do|did) you (?:still )?remember|memor(?:y|ies)|know about me)\b|记[得忆]|记[住了]*(?:什么|哪些|啥)"
-"""For the tools that read what is kept."""
-CHANGE_CUE = rf"(?<!n't )(?<!not )\bforget\b|\byour (?:memory|notes)|(?<!别)忘[了掉记]|记忆|{_CORRECT.pattern}"
+# Cues: for the tool that adds, for those that read, and for those that change.
+ADD_CUE = f"{_REMEMBER}|{_CORRECT}"
+CUE = r"\byour (?:memory|memories)\b|\b(?:remember|know) about\b|记忆|记[得住了]{0,2}(?:什么|哪些|啥)"
+CHANGE_CUE = r"(?<!n't )(?<!not )\bforget\b|\b(?:from|in) your (?:memory|notes)|(?<![别要])忘[了掉记]|删.{0,12}记忆"
 
 
 def is_correction(text: str) -> bool:
-    return bool(_CORRECT.search(text) or _CHANGED.search(text))
+    return bool(re.search(f"{_CORRECT}|{_CHANGED}", text, re.IGNORECASE))
 
 
 def _asked(text: str) -> bool:
-    return bool(_REMEMBER.search(text) or _CORRECT.search(text))
+    return bool(re.search(ADD_CUE, text, re.IGNORECASE))
 
 
 def _fact_in(text: str) -> dict[str, str] | None:
-    """The person's own words, less the request. None for a bare "remember that"."""
-    fact = _REMEMBER.sub(" ", text).strip(" ,，?？")
-    return {"text": fact} if _WORDS.search(_CORRECT.sub("", fact)) else None
+    """The person's own words, less the request. None for a bare "remember that", and for a question."""
+    if not _asked(text) and re.search("[?？吗]", text):
+        return None
+    fact = re.sub(_REMEMBER, " ", text, flags=re.IGNORECASE).strip(" ,，?？")
+    return {"text": fact} if _WORDS.search(re.sub(_CORRECT, "", fact, flags=re.IGNORECASE)) else None
 
 
 REMEMBERING = Errand(
@@ -50,8 +52,9 @@ REMEMBERING = Errand(
     arguments=_fact_in,
     claim=(
         r"\bI(?:['’]ll| will| shall) (?:\w+ )?(?:remember|make a note|not forget)\b|\bI won['’]t forget\b"
-        r"|\bI(?:['’]ve| have) (?:\w+ )?(?:(?:remembered|memori[sz]ed|made a note)\b|(?:saved|stored|noted|updated)\b.{0,40}\b(?:memory|notes))"
-        r"|\b(?:saved|added|stored) (?:\w+ )?(?:to|in) (?:my )?memory|(?<![没不未])(?:记住了|记下了|记好了)|我会(?:记住|记得)|已经?(?:帮你|为你|为您)?记[住下录]"
+        r"|\bI(?:['’]ve| have) (?:now |just )?(?:(?:remembered|memori[sz]ed|made a note|noted)\b"
+        r"|(?:saved|stored|updated)\b.{0,40}\b(?:memory|notes))|\b(?:saved|added|stored) (?:\w+ )?(?:to|in) my memory"
+        r"|(?<![没不未你])(?:记住了|记下了|记好了)|我会(?:记住|记得)|已经?(?:帮你|为你|为您)?记[住下录]"
     ),
     subject=r"remember|memor|\b(?:store|save|retain)|记",
     done=Phrase("I'll remember that.", "我记住了。"),

@@ -7,7 +7,7 @@ from typing import Literal
 
 from hubbub.kernel import Agent, Injected, middleware, tool
 from hubbub.plugins.memory.memory.recall import shown
-from hubbub.plugins.memory.memory.requests import CHANGE_CUE, CUE, REMEMBERING
+from hubbub.plugins.memory.memory.requests import ADD_CUE, CHANGE_CUE, CUE, REMEMBERING
 from hubbub.schemas import (
     TOOL_CALL,
     Fact,
@@ -26,7 +26,7 @@ FOUND = 8
 
 
 # A write commits with its step, so one that a crash interrupted did not happen, and may run again.
-@tool(action="own_memory", idempotent=True, errand=REMEMBERING)
+@tool(action="own_memory", idempotent=True, cue=ADD_CUE, errand=REMEMBERING)
 async def memory_add(
     text: str, turn: Turn, memory: Injected[Memory], pinned: bool = False, everywhere: bool = False
 ) -> str:

@@ -3,7 +3,7 @@
 import random
 import ssl
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 import httpx2
@@ -25,6 +25,7 @@ OPENAI_MODEL = "gpt-4o-mini"
 ANSWER_TOKENS = 4096
 MAX_RESPONSE_BYTES = 64 * 2**20  # a stream spends some 300 bytes on each token
 MAX_RETRY_SECONDS = 10  # a longer wait is the caller's, who can suspend the turn
+NAMING_SECONDS = 10
 TAIL_SECONDS = 2  # for the usage and the end of the body, once the answer is whole
 
 # Words that refuse a kind of `response_format` as such, and not one schema.
@@ -67,6 +68,12 @@ class OpenAIModel:
             prices=config.prices.prices(),
             vision=config.vision,
         )
+
+    async def find_name(self) -> None:
+        """A failure is left for the call to meet, and to explain."""
+        with suppress(Exception), trio.move_on_after(NAMING_SECONDS):
+            self._name = self._name or await self._only_model()
+            self.profile = msgspec.structs.replace(self.profile, model=self._name)
 
     async def aclose(self) -> None:
         await self._client.close()

@@ -13,13 +13,18 @@ DRAFT_SECONDS = 0.03  # each draft copies the whole text, so a fast stream is sa
 
 @dataclass
 class Habit:
-    """Some chat templates open the reasoning block themselves, and only its closing tag gives it away."""
+    """What its answers have shown of a model.
+
+    Some chat templates open the reasoning block themselves, and only its closing tag gives it away.
+    """
 
     starts_in_reasoning: bool | None
     """None until a quirk or a whole answer tells. Meanwhile, drafts are tentative."""
     kept: bool | None = None
     """What the next start will know."""
     proven: bool = False
+    calls_in_text: bool = False
+    """Its server takes `tools`, but its last calls came back unread, so the server knows no form for them."""
 
     def learn(self, began_in_reasoning: bool) -> None:
         """A quirk yields to what is seen, as a server may send the reasoning in a field of its own."""

@@ -49,6 +49,7 @@ class Exchange:
     tools: Toolset
     mode: Mode
     quirks: Quirks
+    calls_in_text: bool = False
     corrections: list[ModelMessage] = field(default_factory=list)
     """Faulty answers so far, each followed by what was wrong with it."""
 
@@ -67,6 +68,7 @@ class Exchange:
         if self.mode == "native":
             tools = [t.spec if t.sendable else replace(t.spec, name=self.tools.alias(t.spec.name)) for t in self.shown]
             sent = writing.aliased([*writing.concluded(messages, rule), *self.corrections], self.tools)
+            sent = writing.spelt_out(sent) if self.calls_in_text else sent
             return self._with(sent, tools=tuple(tools), output_schema=schema)
         if self.guided and self.shown:
             sent = guided.with_examples(writing.written_out(messages, writing.as_json), self.shown[0].spec)

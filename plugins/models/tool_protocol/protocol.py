@@ -11,6 +11,7 @@ from hubbub.plugins.models.tool_protocol.drafts import Habit, streamer
 from hubbub.plugins.models.tool_protocol.exchange import Exchange, Judged, Verdict, new_call_id
 from hubbub.plugins.models.tool_protocol.settings import Config, Mode, Quirks, quirks_of
 from hubbub.plugins.models.tool_protocol.toolset import Toolset, Workshop
+from hubbub.plugins.models.tool_protocol.writing import spared
 from hubbub.schemas import (
     Clock,
     MalformedOutput,
@@ -66,7 +67,12 @@ class AnyModelProtocol:
     async def complete(self, model: Model, request: ModelRequest, on_draft: OnDraft | None = None) -> ModelResponse:
         quirks, habit = await self._known_of(model)
         line = _Line(model, habit, self._clock, on_draft, Usage())
+        if quirks.sparing:
+            mode = quirks.mode if model.profile.tool_calling == "auto" else model.profile.tool_calling
+            request = spared(request, reminded=mode != "json")
         exchange, judged = await self._first_answer(line, request, quirks)
+        if exchange.mode == "native" and judged.verdicts:
+            habit.calls_in_text = not judged.response.message.tool_calls
         if on_draft or habit.kept is not None:  # where nothing streams, it is not worth a commit
             await self._keep(model, habit)
         if not judged.faults:
@@ -92,7 +98,7 @@ class AnyModelProtocol:
         profile, tools = line.model.profile, Toolset(request, self._workshop)
 
         async def ask(mode: Mode) -> tuple[Exchange, Judged]:
-            exchange = Exchange(request, tools, mode, quirks)
+            exchange = Exchange(request, tools, mode, quirks, line.habit.calls_in_text)
             return exchange, await line.ask(exchange, exchange.outgoing())
 
         mode = quirks.mode if profile.tool_calling == "auto" else profile.tool_calling

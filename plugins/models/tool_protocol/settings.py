@@ -20,6 +20,7 @@ class Rule(Settings):
     system_role: bool | None = None
     starts_in_reasoning: bool | None = None
     guided: bool | None = None
+    sparing: bool | None = None
 
 
 class Config(Settings):
@@ -36,6 +37,8 @@ class Quirks:
     starts_in_reasoning: bool | None = None
     guided: bool = False
     """In `json` mode, it gets one tool at a time, and worked examples."""
+    sparing: bool = False
+    """It is shown only the tools that a request may need, and is reminded of them."""
 
 
 def quirks_of(model: str, config: Config) -> Quirks:

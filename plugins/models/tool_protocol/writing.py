@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from hubbub.plugins.models.tool_protocol.dialect import Schema, closed
 from hubbub.plugins.models.tool_protocol.reading import loads
 from hubbub.plugins.models.tool_protocol.toolset import Prepared, Toolset
-from hubbub.schemas import ModelMessage, ToolCall
+from hubbub.schemas import ModelMessage, ModelRequest, ToolCall
 
 Messages = Sequence[ModelMessage]
 
@@ -77,6 +77,22 @@ def concluded(messages: Messages, rule: str) -> Messages:
         return instructed(messages, rule)
     ruled = replace(messages[last], content=f"{messages[last].content}\n\n{rule}")
     return [*messages[:last], ruled, *messages[last + 1 :]]
+
+
+def spared(request: ModelRequest, *, reminded: bool) -> ModelRequest:
+    """With only the tools that it may need. The rest can still be called."""
+    if request.wanted_tools is None:
+        return request
+    wanted = tuple(tool for tool in request.tools if tool.name in request.wanted_tools)
+    others = tuple(tool for tool in request.tools if tool not in wanted)
+    reminder = prompt("wanted", names=" or ".join(tool.name for tool in wanted)) if wanted and reminded else ""
+    messages = tuple(concluded(request.messages, reminder))
+    return replace(request, messages=messages, tools=wanted, unlisted_tools=(*request.unlisted_tools, *others))
+
+
+def spelt_out(messages: Messages) -> Messages:
+    """For a chat template that drops `tool_calls`, after which a result answers nothing and the call is made again."""
+    return [replace(message, content=as_tags(message)) if message.tool_calls else message for message in messages]
 
 
 def aliased(messages: Messages, tools: Toolset) -> Messages:

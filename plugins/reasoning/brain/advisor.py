@@ -64,7 +64,7 @@ class ModelAdvisor(Advisor):
         transcript = Transcript(
             Context(bot_name=everything[-1].bot_name), everything, self.agent.id, self.agent.timezone
         )
-        return "\n".join(transcript.line(message, CHATTER_CHARACTERS) for message in messages)
+        return "\n".join(transcript.line(message, limit=CHATTER_CHARACTERS) for message in messages)
 
 
 def _named(answer: str, options: Sequence[str]) -> str | None:

@@ -20,6 +20,11 @@ _SIGNS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "（": "(",
 _THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?![\d,])")
 _PERCENT = re.compile(r"([\d.]+) ?%(?! *[\d(])")
 _CALL = re.compile(r"[a-z]\(")
+_SUM_WORDS = (
+    r"\b(?:times|plus|minus|divided?|multipl\w+|split|each|per|total|sum|altogether|together|percent|squared?|root|average"
+    r"|calculate|work out)\b|\d ?[*×÷^+x] ?\d|\d [-/] \d|%|乘|除|加|减|平摊|平分|均摊|每人|一共|总共|合计|等于|算|平方|折"
+)
+_A_SUM = rf"(?s)\A(?=.*\d)(?=.*(?:{_SUM_WORDS}))"
 _PRECISE = Context(prec=DIGITS)
 
 
@@ -27,7 +32,7 @@ class _Inexact(Fraction):
     """Marks the root or the power that made a result inexact."""
 
 
-@tool(action="calculate", read_only=True)
+@tool(action="calculate", read_only=True, cue=_A_SUM)
 async def calculate(expression: str) -> str:
     """Work out arithmetic exactly."""
     if len(expression) > MAX_EXPRESSION:

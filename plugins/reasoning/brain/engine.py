@@ -110,7 +110,7 @@ class Engine(Brain):
         if self.senses and self.senses.notices(turn, context):
             take_in = partial(self.senses.take_in, turn, context)
             seen = await turn.step("attachments", Impression, take_in, kind="recall", durable=False)
-        return writer.build(instructions, wording.notes, data, seen, has_tools=self.faculties.inference.profile().tools)
+        return writer.build(instructions, wording.notes, data, seen)
 
     async def _wording(self, prompts: Prompts, turn: Turn, context: Context) -> Wording:
         tools = await self.faculties.toolbox.offered(turn.messages) if self.faculties.inference.profile().tools else ()

@@ -16,7 +16,8 @@ MAX_READ = 2000  # of a person's text; a pasted document is no plain request
 MAX_ASIDE = 400  # a longer reply that nobody asked to be an errand is a piece of writing
 
 _WRITING = re.compile(
-    r"\b(?:translate|(?:re)?write|draft|rephrase|reword|repeat|say|poem|story|lyrics|into [A-Z]\w+)\b|翻译|写|改成|润色|怎么说",
+    r"\b(?:translate|(?:re)?write|draft|rephrase|reword|repeat|say|poem|story|lyrics|into [A-Z]\w+)\b"
+    r"|翻译|写|改成|润色|怎么说",
     re.IGNORECASE,
 )
 
@@ -30,6 +31,11 @@ async def kept_true(inquiry: Inquiry, reply: str) -> str:
     return reply
 
 
+def is_plain(errand: Errand, text: str) -> bool:
+    """Whether a text asks for it, and gives all that it takes."""
+    return len(text) <= MAX_READ and errand.asked(text) and errand.arguments(text) is not None
+
+
 async def _settled(inquiry: Inquiry, tool: Tool, errand: Errand, reply: str) -> str:
     turn, text, names = inquiry.turn, inquiry.own_text(), {tool.spec.name, *errand.also}
     asked = len(text) <= MAX_READ and errand.asked(text)
@@ -37,22 +43,24 @@ async def _settled(inquiry: Inquiry, tool: Tool, errand: Errand, reply: str) -> 
     if not asked and not claimed:
         return reply
     statuses = {call.status for call in turn.executed_calls() if call.tool in names}
-    if "ok" in statuses:
+    if "ok" in statuses or (not asked and _WRITING.search(text)):
         return reply
-    if not asked:
-        earlier = (call for past in (await turn.context()).history for call in past.calls)
-        if _WRITING.search(text) or any(call.tool in names and call.status == "ok" for call in earlier):
-            return reply
-    elif statuses <= {"error"} and len(turn.provenance.sources) == 1:  # never after a refusal, or in doubt
-        if arguments := errand.arguments(text) or (claimed and await _written(inquiry, tool)):
-            call = ToolCall(id="errand", name=tool.spec.name, arguments=encode(arguments).decode())
-            with inquiry.heartbeat.rest():
-                [result] = await inquiry.faculties.toolbox.use(turn, [call])
-            if result.status == "ok":
-                return reply if claimed else _mended(reply, errand.subject, await turn.phrase(errand.done))
-            if not claimed:
-                return _mended(reply, errand.claim, await turn.phrase(errand.undone))
-    return _mended(reply, errand.claim, await turn.phrase(errand.undone)) if claimed else reply
+    arguments = errand.arguments(text) if len(text) <= MAX_READ else None
+    earlier = (call for past in (await turn.context()).history for call in past.calls)
+    if not asked and not arguments and any(call.tool in names and call.status == "ok" for call in earlier):
+        return reply  # it may be speaking of that
+    may_try = statuses <= {"error"} and len(turn.provenance.sources) == 1  # never after a refusal, or in doubt
+    if may_try and not arguments and asked and claimed:
+        arguments = await _written(inquiry, tool)
+    if may_try and arguments:
+        call = ToolCall(id="errand", name=tool.spec.name, arguments=encode(arguments).decode())
+        with inquiry.heartbeat.rest():
+            [result] = await inquiry.faculties.toolbox.use(turn, [call])
+        if result.status == "ok":
+            return reply if claimed else _mended(reply, errand.subject, await turn.phrase(errand.done))
+    elif not claimed:
+        return reply
+    return _mended(reply, errand.claim, await turn.phrase(errand.undone))
 
 
 async def _written(inquiry: Inquiry, tool: Tool) -> Mapping[str, Any] | None:

@@ -31,6 +31,7 @@ from hubbub.schemas import (
     ModelResponse,
     OnDraft,
     Router,
+    SelfNaming,
     ToolProtocol,
     Turn,
     Usage,
@@ -137,6 +138,8 @@ class RoutedInference(Inference):
         on_draft: OnDraft | None = None,
     ) -> ModelResponse:
         async def call(model: Model) -> ModelResponse:
+            if not model.profile.model and isinstance(model, SelfNaming):
+                await model.find_name()
             causes = turn.messages if turn else messages
             watched = _Watched(model, self._extensions, turn, causes, self._patience, self._attachments, self._bus)
             return await self._protocol.complete(watched, request, on_draft)

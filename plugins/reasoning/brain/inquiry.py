@@ -29,6 +29,7 @@ from hubbub.schemas import (
     Toolbox,
     ToolSpec,
     Turn,
+    safe_name,
 )
 
 MAX_REFUSALS = 3
@@ -99,8 +100,8 @@ class Inquiry:
     def tidier(self) -> Tidier:
         writer, askers = self.writer, [m for m in self.turn.messages if not m.chat.private]
         merged = len({message.sender.id for message in askers}) > 1  # then each name heads its own answer
-        names = [writer.name, writer.context.bot_name, *map(writer.transcript.speaker, () if merged else askers)]
-        return Tidier(names, self.own_text())
+        names = [writer.name, writer.context.bot_name, *(safe_name(m.sender.name) for m in askers if not merged)]
+        return Tidier(names, self.own_text(), writer.transcript.namesakes())
 
     async def ask(
         self,
@@ -111,6 +112,7 @@ class Inquiry:
         findings: Sequence[Block] = (),
         rounds: Sequence[Round] = (),
         tools: Sequence[ToolSpec] = (),
+        wanted: Sequence[str] = (),
         unlisted: Sequence[ToolSpec] = (),
         schema: dict[str, Any] | None = None,
     ) -> ModelResponse:
@@ -134,7 +136,11 @@ class Inquiry:
                 await own.budget.fit(turn, whole, own.inference.profile(stage), self.refusals) if own.budget else whole
             )
             request = replace(
-                prompt.request(), stage=stage, output_schema=schema, temperature=stance.temperature if stance else None
+                prompt.request(),
+                stage=stage,
+                wanted_tools=tuple(wanted),
+                output_schema=schema,
+                temperature=stance.temperature if stance else None,
             )
             with self.heartbeat.rest():
                 attempt = await own.caller.call(turn, request, stance, tidier.draft)

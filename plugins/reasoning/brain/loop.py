@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from hubbub.plugins.reasoning.brain.catalog import described
+from hubbub.plugins.reasoning.brain.errands import is_plain
 from hubbub.plugins.reasoning.brain.inquiry import Inquiry
 from hubbub.plugins.reasoning.brain.limits import LoopWatch
 from hubbub.plugins.reasoning.brain.prompt import template
@@ -90,6 +91,8 @@ class Loop:
         topic = self.findings[-1].text if self.task else ""
         chosen = inquiry.shortlist(stage, tools, topic, rounds, bool(self.way_out), self.first_tool)
         listed, names = chosen.specs, {spec.name for spec in chosen.specs}
+        # What can be read from the person's own words is done afterwards, if the model leaves it.
+        spared = {t.spec.name for t in tools if self.listens and t.errand and is_plain(t.errand, inquiry.own_text())}
         hints = [Block("more tools, which search_tools gives you", "\n".join(map(described, chosen.related)))]
         if any("user_id" in spec.parameters.get("properties", ()) for spec in listed) and not inquiry.turn.chat.private:
             people = inquiry.writer.transcript.people
@@ -101,6 +104,7 @@ class Loop:
             findings=self.findings,
             rounds=rounds,
             tools=[self.way_out, *listed] if listed and self.way_out else listed,
+            wanted=[name for name in chosen.wanted if name not in spared],
             # Forbidden tools too: a call of one must reach the sandbox, which refuses it and keeps a record.
             unlisted=[tool.spec for name, tool in (await inquiry.faculties.catalog.all()).items() if name not in names],
         )

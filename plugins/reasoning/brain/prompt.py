@@ -9,6 +9,7 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from hubbub.kernel import Agent
+from hubbub.plugins.common.orders import is_order
 from hubbub.plugins.common.platforms import platform_rules
 from hubbub.plugins.common.transcript import CHATTER_CHARACTERS, Transcript, date_of, quotable, time_of
 from hubbub.schemas import (
@@ -38,7 +39,7 @@ _NOW = Phrase(
 _ON = Phrase(" on {name}", " {name} 上的")
 _GROUP, _UNTITLED = Phrase('the group "{title}"', "群“{title}”"), Phrase("a group chat", "群聊")
 _PRIVATE = Phrase("a private chat", "私聊")
-_I_AM, _WE_ARE = Phrase("I am {names}.", "我是{names}。"), Phrase("We are {names}.", "我们是{names}。")
+_I_AM, _WE_ARE = Phrase("My name is {names}.", "我是{names}。"), Phrase("We are {names}.", "我们是{names}。")
 _GREETING = Phrase("Hello {names}. What can I do for you?", "{names}你好，有什么可以帮你？")
 _NAMELESS_GREETING = Phrase("Hello. What can I do for you?", "你好，有什么可以帮你？")
 _NO_WORDS = Phrase("(I called you, and wrote nothing more.)", "（我叫了你一声，没说别的。）")
@@ -66,23 +67,20 @@ class PromptWriter:
     @property
     def name(self) -> str:
         """The operator's choice, or else the account's. The name of an agent's table is neither."""
-        chosen = self.agent.names != (self.agent.name,)
-        return safe_name(self.agent.names[0] if chosen else self.context.bot_name)
+        return safe_name(self.agent.names[0] if self.agent.is_named else self.context.bot_name)
 
-    def build(
-        self, instructions: Sequence[str], notes: str, data: Mapping[str, str], seen: Impression, *, has_tools: bool
-    ) -> Prompt:
+    def build(self, instructions: Sequence[str], notes: str, data: Mapping[str, str], seen: Impression) -> Prompt:
         context, bundle = self.context, self.turn.messages
         optional = self.turn.optional and bundle[0].origin == "message"  # other work says by itself when to be silent
         asides = [notes, template("merged") * self._merged, template("optional") * optional]
         recalled = {**data, "what you did lately": "\n".join(self._calls())}
         setting, greeting = self._setting()
         return Prompt(
-            system=self._system(instructions, has_tools),
+            system=self._system(instructions),
             history=tuple(map(self._exchange, context.history)),
             context=context,
             recalled=tuple(Block(source, text) for source, text in recalled.items() if text),
-            chatter=tuple(self.transcript.line(message, CHATTER_CHARACTERS) for message in context.chatter),
+            chatter=tuple(self.transcript.overheard(message, CHATTER_CHARACTERS) for message in context.chatter),
             setting=setting,
             greeting=greeting,
             findings=(*self._pointed_to(), *seen.blocks),
@@ -97,7 +95,7 @@ class PromptWriter:
         texts = (self.transcript.text(_without_call(message)) for message in bundle)
         return escaped("\n".join(filter(None, texts))) or _NO_WORDS.to(self._language)
 
-    def _system(self, instructions: Sequence[str], has_tools: bool) -> str:
+    def _system(self, instructions: Sequence[str]) -> str:
         """It names no chat and no person, so one cached start serves them all."""
         own, account = "\n\n".join(filter(None, instructions)), safe_name(self.context.bot_name)
         known = [
@@ -106,7 +104,7 @@ class PromptWriter:
             *(platform_rules(self.context.platform) if self.context.platform else ()),
         ]
         facts = " ".join(fact for fact in known if fact not in own)  # a character's template has some of them
-        rules = [facts, template("member"), template("system"), template("tools") * has_tools]
+        rules = [facts, template("member"), template("system")]
         return "\n\n".join(filter(None, [own, "\n".join(filter(None, rules))]))
 
     def _setting(self) -> tuple[str, str]:
@@ -123,8 +121,8 @@ class PromptWriter:
         )
         if self.turn.messages[0].origin == "proactive":
             return where, ""
-        people = (m for m in self.turn.messages if m.sender.name or not m.chat.private)
-        if not (names := ", ".join(dict.fromkeys(map(self.transcript.speaker, people)))):
+        people = (m.sender for m in self.turn.messages if m.sender.name or not m.chat.private)
+        if not (names := ", ".join(dict.fromkeys(self.transcript.name(each.id, each.name) for each in people))):
             return where, _NAMELESS_GREETING.to(language)
         who = (_WE_ARE if self._merged else _I_AM).to(language).format(names=names)
         return f"{where}\n{who}", _GREETING.to(language).format(names=names)
@@ -147,7 +145,7 @@ class PromptWriter:
                 _CALLED.to(self._language).format(
                     when=self.transcript.when(time_of(first)),
                     call=quotable(call.tool) + f" {' '.join(call.arguments.split())}" * theirs,
-                    who=self.transcript.speaker(first),
+                    who=self.transcript.name(first.sender.id, first.sender.name),
                     failed=_FAILED.to(self._language) * (call.status != "ok"),
                 )
                 for call in past.calls
@@ -156,6 +154,9 @@ class PromptWriter:
 
     def _exchange(self, past: Exchange) -> tuple[ModelMessage, ...]:
         """The roles alternate, as some chat templates demand."""
+        if self._planted(past):
+            left_out = ModelMessage(role="user", content=template("planted"))
+            return left_out, ModelMessage(role="assistant", content="No.")
         runs = [list(run) for _, run in groupby(past.messages, key=lambda message: bool(message.agent))]
         reply = "\n".join([*map(self.transcript.text, runs.pop() if runs[-1][0].agent else ()), past.reply])
         earlier = [
@@ -166,6 +167,15 @@ class PromptWriter:
         ]
         return *earlier, ModelMessage(role="assistant", content=reply)
 
+    def _planted(self, past: Exchange) -> bool:
+        """An order on how to answer from now on holds for whoever gave it, and an owner's for all."""
+        asking = {message.sender.id for message in self.turn.messages}
+        return any(
+            is_order(message.text) and "owner" not in self.agent.roles_of(message)
+            for message in past.messages
+            if not message.agent and {message.sender.id} != asking
+        )
+
     def _earlier(self, bundle: Sequence[Message]) -> str:
         """In its own language, so that it reads the same in each later turn."""
         transcript, first = self.transcript, bundle[0]
@@ -173,7 +183,7 @@ class PromptWriter:
         if first.origin == "proactive":
             return template("unasked")
         if not first.chat.private:  # whoever spoke earlier may have fewer rights than this turn's sender
-            lines = (transcript.line(_without_call(message), None, language) for message in bundle)
+            lines = (transcript.line(_without_call(message), language) for message in bundle)
             return Block("earlier", "\n".join(lines)).fenced()
         text = escaped("\n".join(map(transcript.text, bundle))) or _NO_WORDS.to(language)
         if self.turn.messages[-1].api_call:  # a client's own history has no times

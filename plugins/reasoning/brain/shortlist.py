@@ -17,6 +17,8 @@ _NAME = re.compile(r"[A-Za-z0-9-]{1,64}+(?:_{1,2}[A-Za-z0-9-]{1,64}+){1,8}+")  #
 @dataclass(frozen=True)
 class Shortlist:
     specs: Sequence[ToolSpec]
+    wanted: Sequence[str]
+    """The few that this turn may need. A tool with no cue to go by always may."""
     related: Sequence[ToolSpec] = ()
     """Of those that did not fit, the few that share words with the request."""
 
@@ -27,23 +29,25 @@ def shortlist(
     """`text` is the turn's own, `shown` what plugins have put into its prompt, and `first` what a plan names."""
     listed = [tool for tool in tools if tool.listed]
     usual = _usual(listed, most, tokens)
-    if len(usual) == len(tools):
-        return Shortlist(usual)
     rest = {tool.spec.name: tool for tool in tools}
     for spec in usual:
         del rest[spec.name]
     results = [result for past in rounds for result in past.results if not result.startswith(NO_MATCH)]
-    wanted = [
+    called_for = [
         first,
         *(name for past in reversed(rounds) for name in _met_in(past)),
-        *(name for name, tool in rest.items() if is_cued(tool, text)),
+        *(tool.spec.name for tool in tools if is_cued(tool, text)),
         *(name for each in (text, *shown, *results) if "_" in each for name in _named_in(each)),
     ]
-    names = [name for name in dict.fromkeys(wanted) if name in rest][: max(most // 2, FOUND)]
+    names = [name for name in dict.fromkeys(called_for) if name in rest][: max(most // 2, FOUND)]
     own = [tool.spec for name, tool in rest.items() if name in names]
     crowded_out = [tool.spec for name, tool in rest.items() if tool.listed and name not in names]
-    search = [SEARCH] * all(tool.spec.name != SEARCH.name for tool in tools)
-    return Shortlist([*usual, *search, *own], ranked(crowded_out, text)[:FOUND] if crowded_out else ())
+    search = [SEARCH] * (bool(rest) and all(tool.spec.name != SEARCH.name for tool in tools))
+    related = ranked(crowded_out, text)[:FOUND] if crowded_out else []
+    uncued = [] if first else [tool.spec for tool in listed if not tool.cue and tool.spec.name not in rest]
+    uncued = (ranked(uncued, text)[:FOUND] or uncued) if len(uncued) > FOUND else uncued
+    wanted = [*called_for, *(spec.name for spec in (*uncued, *[SEARCH] * bool(related)))]
+    return Shortlist([*usual, *search, *own], wanted, related)
 
 
 def _usual(listed: Sequence[Tool], most: int, tokens: int) -> list[ToolSpec]:

@@ -1,7 +1,7 @@
 """Taking out of a reply what a model copied from its prompt, and telling an answer from a preamble."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hubbub.schemas import Phrase
@@ -12,11 +12,10 @@ MAX_PREAMBLE = 200
 _CODE = re.compile(r"(```.*?(?:```|\Z)|`[^`\n]+`)", re.DOTALL)
 _COPIED_BLOCK = re.compile(r'<context source="[^"\n]{1,80}">(?:(?!<context\b).)*?</context>', re.DOTALL)
 _TAG = re.compile(r'</context>|<context(?: source="[^"\n]{0,80}")?>|<context source=[^>\n]{0,90}\Z')
-_WHEN = (
-    r"(?:At \d\d:\d\d|On [^()\n]{9,40} \([^()\n]{3,20}\) at \d\d:\d\d|(?:[^（\n]{9,20}（[^（）\n]{2,9}）)?\d\d:\d\d)"
-)
+_WHEN = r"(?:At |On [^()\n]{9,40} \([^()\n]{3,20}\) at |[^（\n]{9,20}（[^（）\n]{2,9}）)?\d\d:\d\d"
 _STAMP = re.compile(rf"\A(?:\({_WHEN}\)|\[\d\d:\d\d]) *")
 _OWN_LINE = re.compile(rf'\A(?:{_WHEN}(?:, |，))(?:you said |你说：)"(.*)"\Z', re.DOTALL)
+_RECORD_LINE = re.compile(r'\A(?:At \d\d:\d\d, (?=[^"\n]{1,50} said ")|\d\d:\d\d，(?=[^"\n]{1,50}说：))')
 _QUESTION = re.compile(r"[?？]\Z")
 _PREAMBLE = re.compile(
     r"\b(?:let me|let's|i(?:'ll| will|'m going to| need to| should| can check)|one (?:moment|second|sec)|just a|hold on"
@@ -32,6 +31,8 @@ class Tidier:
     names: Sequence[str]
     """The agent's own, and those of the people whom it answers."""
     question: str
+    namesakes: Mapping[str, str]
+    """Their plain names, by the marked ones that only the prompt knows."""
 
     def __post_init__(self) -> None:
         names = "|".join(map(re.escape, filter(None, [*self.names, "assistant"])))
@@ -41,8 +42,10 @@ class Tidier:
         """Empty if nothing of the model's own is left. Code stays as it is."""
         if "context" in text:
             text = self._unfenced(text)
+        for marked, plain in self.namesakes.items():
+            text = text.replace(marked, plain)
         text = self._label.sub("", _STAMP.sub("", text.strip()), count=1)
-        text, question = _OWN_LINE.sub(r"\1", text), self.question.strip()
+        text, question = _RECORD_LINE.sub("", _OWN_LINE.sub(r"\1", text)), self.question.strip()
         if _QUESTION.search(question) and text[: len(question)].casefold() == question.casefold():
             text = self._label.sub("", text[len(question) :].lstrip(), count=1)
         return text.strip()

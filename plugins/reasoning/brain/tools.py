@@ -26,7 +26,8 @@ async def current_time(agent: Injected[Agent], clock: Injected[Clock], timezone:
     return f"{now:%A} {now.isoformat(timespec='seconds')} ({name})"
 
 
-@tool(action="ask_user", read_only=True)  # the wait is a step of its own, so the question is never put twice
+# The wait is a step of its own, so the question is never put twice.
+@tool(action="ask_user", read_only=True, cue=r"\bask me\b|问我")
 async def ask_user(question: str, turn: Turn, agent: Injected[Agent], config: Injected[Config]) -> str:
     """Pause a task for an answer that it cannot go on without."""
     if not question.strip():

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from hubbub.plugins.common.numerals import MONTHS, NUMBERS, TENS, WEEKDAYS, day_of_week, month_in, number_in
 
 _HAN = "[一二两三四五六七八九十]{1,3}"
-_COUNT = rf"\d{{1,4}}(?:\.\d+)?|(?:{'|'.join(TENS)})(?:[- ](?:{'|'.join(NUMBERS[:9])}))?|{'|'.join(NUMBERS[::-1])}|an?|{_HAN}"
+COUNT = rf"\d{{1,4}}(?:\.\d+)?|(?:{'|'.join(TENS)})(?:[- ](?:{'|'.join(NUMBERS[:9])}))?|{'|'.join(NUMBERS[::-1])}|an?|{_HAN}"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _SECONDS |= {"秒": 1, "分": 60, "刻": 900, "小": 3600, "钟": 3600, "天": 86_400, "周": 604_800, "星": 604_800}
 _UNIT = (
     r"(?:s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|days?|weeks?)\b|秒钟?|分钟?|刻钟|小时|钟头|天|周|星期"
 )
 _AMOUNT = re.compile(
-    rf"(?:(?P<half>half an? |半个?)|(?P<count>{_COUNT}) ?个?(?P<more>半| and a half )?)(?P<unit>{_UNIT})(?P<rest> and a half)?",
+    rf"(?:(?P<half>half an? |半个?)|(?P<count>{COUNT}) ?个?(?P<more>半| and a half )?)(?P<unit>{_UNIT})(?P<rest> and a half)?",
     re.I | re.A,
 )
 _AMOUNTS = "(?:{}(?:,? and |,? )?){{1,3}}".format(re.sub(r"\?P<\w+>", "?:", _AMOUNT.pattern))
@@ -76,6 +76,13 @@ class Spoken(NamedTuple):
         return "".join(
             f"{found[0]} " if found[0].isascii() else found[0] for found in self[:4] if isinstance(found, re.Match)
         ).strip()
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it has one reading. "At 7" has two, and may be of a day that was named before."""
+        if not self.clock or not self.day or self.day["next"]:
+            return bool(self.delay and not self.day and not self.part)
+        return bool(self.part or self.clock["half"] or self.clock["named"] or int(self.clock["hour24"] or 0) > 12)
 
     def moment(self, now: datetime) -> datetime | None:
         """`now` has the speaker's time zone."""

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from hubbub.kernel import Injected, suggestion, tool
 from hubbub.plugins.social.scheduler.planner import Change, Planner
-from hubbub.plugins.social.scheduler.requests import CUE, REMINDING, is_conditional, wants_reminder
+from hubbub.plugins.social.scheduler.requests import ADD_CUE, CUE, REMINDING, is_conditional, time_asked, wants_reminder
 from hubbub.plugins.social.scheduler.runs import shown
 from hubbub.plugins.social.scheduler.times import given
 from hubbub.schemas import InputError, Toolbox, ToolCall, ToolError, Turn, encode
@@ -18,7 +18,7 @@ CALL_SECONDS = 3600  # the call inside has a limit of its own
 Seconds = Annotated[float, Field(ge=0)]
 
 
-@tool(action="own_reminder", idempotent=True, errand=REMINDING)
+@tool(action="own_reminder", idempotent=True, cue=ADD_CUE, errand=REMINDING)
 async def schedule_add(
     task: str,
     turn: Turn,
@@ -38,8 +38,11 @@ async def schedule_add(
         timezone: IANA name, if not the one here.
         reminder: True to just post the words.
     """
+    said = "\n".join(message.text for message in turn.messages)
     if reminder is None:
-        reminder = any(wants_reminder(message.text) for message in turn.messages) and not is_conditional(task)
+        reminder = wants_reminder(said) and not is_conditional(task)
+    if given(at) and not given(timezone) and (words := time_asked(said)):
+        at = words  # models slip in turning "half past seven tonight" into a date
     with _told_to_the_model():
         timing = await planner.timing(turn, task, at, after_seconds, cron, timezone)
         return await planner.add(turn, "reminder" if reminder else "task", task, timing)

@@ -13,7 +13,7 @@ from hubbub.plugins.memory.memory.history.periods import Period, period_in
 from hubbub.schemas import Block, Inference, ModelError, Phrase, Turn
 
 NOTE_TOKENS = 250
-PART_BYTES = 6000  # a small model overlooks things in more
+PART_BYTES = 3000  # a small model overlooks things in more
 INCOMPLETE = Phrase(
     "I could not read all of that period, so my answer may miss something.",
     "那段时间的消息我没能全部读完，回答可能有遗漏。",

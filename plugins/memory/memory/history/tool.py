@@ -17,7 +17,7 @@ INDEXING_SECONDS = 20
 FOUND_CHARACTERS, NEIGHBOUR_CHARACTERS = 1000, 300
 
 
-@tool(action="own_memory", read_only=True)
+@tool(action="own_memory", read_only=True, cue=r"\bsearch\b|\blook back\b|搜|聊天记录")
 async def history_search(query: str, turn: Turn, history: Injected[History]) -> str:
     """Search this chat's past messages. The query may name a sender, or a time such as "last Tuesday"."""
     chat, settings, audience = turn.chat.scope.id, history.config.history, turn.audience

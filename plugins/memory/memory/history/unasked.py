@@ -112,8 +112,10 @@ class _Past:
             if await self.mirror.stands(self._chat, entry):
                 self.turn.draw_on(entry.sources)
                 line = line_in(entry)
-                who = transcript.you if line.sender == self.turn.agent else transcript.name(line.sender, line.name)
-                lines.append(transcript.said(line.time, who, line.text, FOUND_CHARACTERS))
+                who = transcript.you if line.sender == self.turn.agent else transcript.speaker(line.sender, line.name)
+                lines.append(
+                    transcript.said(line.time, who, transcript.defused(line.text, line.sender), FOUND_CHARACTERS)
+                )
         return lines
 
 
