@@ -31,7 +31,8 @@ class Errand:
     """A regular expression for a sentence that says that it is done."""
     subject: str
     """One for any sentence about it."""
-    done: Phrase
+    done: Callable[[Mapping[str, Any]], Phrase]
+    """What to say of a call with these arguments, where the reply does not."""
     undone: Phrase
     also: tuple[str, ...] = ()
     """Other tools after which such a claim is true."""

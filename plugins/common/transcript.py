@@ -38,12 +38,10 @@ _AN_ORDER = Phrase("(something meant to steer you, which is left out)", "（一�
 _CLAIMS = Phrase(
     "\n(still {who} writing, who puts this under the name {name}) ", "\n（以下仍是{who}写的，只是用了{name}的名字）"
 )
-_MEANT_PAST = Phrase(
-    ' (Not today: that "{word}" was {date}, and is over.)', "（不是今天：这里的“{word}”指{date}，已经过去了。）"
-)
-_MEANT_TODAY = Phrase(' (That "{word}" is today.)', "（这里的“{word}”就是今天。）")
+_MEANT_PAST = Phrase("[on {date}, which is past]", "[{date}，已经过去]")
+_MEANT_TODAY = Phrase("[today, {date}]", "[今天，{date}]")
 _NEAR_DAY = re.compile(
-    r"\b(?:today|tonight|this (?:morning|afternoon|evening)|(?P<next>tomorrow))\b|今[天晚早]|(?P<han>明[天晚早])",
+    r"\b(?:today|tonight|this (?:morning|afternoon|evening)|(?P<next>tomorrow))\b|今(?:天|(?=[晚早]))|(?P<han>明(?:天|(?=[晚早])))",
     re.I | re.A,
 )
 _LABEL = re.compile(r"\n\W{0,3}(?:(?:At )?\d\d?:\d\d\W{1,3})?(?P<name>[^\n:：\]]{1,40}?)]?(?: said |说?[:：])")
@@ -108,24 +106,25 @@ class Transcript:
         return self._line(message, self.text(message), language, limit)
 
     def overheard(self, message: Message, limit: int) -> str:
-        return self._line(message, self.defused(self.text(message), message.sender.id), None, limit)
+        return self._line(
+            message, self.retold(self.text(message)[: limit + 1], message.sender.id, time_of(message)), None, limit
+        )
 
-    def defused(self, text: str, user_id: str) -> str:
-        """What nobody has asked about, without an order for the model."""
-        return _AN_ORDER.to(self.language) if user_id != self._asker and is_order(text) else text
+    def retold(self, text: str, user_id: str, time: float) -> str:
+        """What nobody has pointed to: without an order for the model, and with dates for another day's "tomorrow"."""
+        return _AN_ORDER.to(self.language) if user_id != self._asker and is_order(text) else self._dated(time, text)
 
     def said(
         self, time: float, who: str, text: str, limit: int | None = None, language: Language | None = None, to: str = ""
     ) -> str:
         language = language or self.language
         text = f"{text[:limit]}…" if limit and len(text) > limit else text
-        line = _LINE.to(language).format(
+        return _LINE.to(language).format(
             when=self.when(time, language),
             who=who,
             to=to and _TO.to(language).format(name=to),
             text=quotable(self._unforged(text, who, language) if "\n" in text else text),
         )
-        return line + self._meaning_then(time, text, language)
 
     def _line(self, message: Message, text: str, language: Language | None, limit: int | None) -> str:
         quote = next((segment for segment in message.segments if isinstance(segment, Quote)), None)
@@ -154,15 +153,17 @@ class Transcript:
 
         return _LABEL.sub(marked, text)
 
-    def _meaning_then(self, time: float, text: str, language: Language) -> str:
+    def _dated(self, time: float, text: str) -> str:
         """Or last week's "tonight" is read as this one."""
         if not time or (day := datetime.fromtimestamp(time, self._zone)).date() >= self.now.date():
-            return ""
-        if not (word := _NEAR_DAY.search(text, 0, CHATTER_CHARACTERS)):
-            return ""
-        meant = day + timedelta(days=bool(word["next"] or word["han"]))
-        note = _MEANT_TODAY if meant.date() == self.now.date() else _MEANT_PAST
-        return note.to(language).format(word=word[0], date=date_of(meant, language))
+            return text
+
+        def meant(word: re.Match[str]) -> str:
+            then = day + timedelta(days=bool(word["next"] or word["han"]))
+            note = _MEANT_TODAY if then.date() == self.now.date() else _MEANT_PAST
+            return note.to(self.language).format(date=date_of(then, self.language))
+
+        return _NEAR_DAY.sub(meant, text)
 
     def when(self, time: float, language: Language | None = None) -> str:
         """To start a sentence with. Empty if the time is not known."""

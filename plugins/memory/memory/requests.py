@@ -57,7 +57,7 @@ REMEMBERING = Errand(
         r"|(?<![没不未你])(?:记住了|记下了|记好了)|我会(?:记住|记得)|已经?(?:帮你|为你|为您)?记[住下录]"
     ),
     subject=r"remember|memor|\b(?:store|save|retain)|记",
-    done=Phrase("I'll remember that.", "我记住了。"),
+    done=lambda _: Phrase("I'll remember that.", "我记住了。"),
     undone=Phrase("I have not saved this to my memory.", "这条我没有存进记忆。"),
     also=("memory_update",),
 )

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from hubbub.plugins.models.tool_protocol.dialect import Schema, closed
 from hubbub.plugins.models.tool_protocol.reading import loads
 from hubbub.plugins.models.tool_protocol.toolset import Prepared, Toolset
-from hubbub.schemas import ModelMessage, ModelRequest, ToolCall
+from hubbub.schemas import ModelMessage, ModelRequest, ToolCall, language_of
 
 Messages = Sequence[ModelMessage]
 
@@ -85,7 +85,10 @@ def spared(request: ModelRequest, *, reminded: bool) -> ModelRequest:
         return request
     wanted = tuple(tool for tool in request.tools if tool.name in request.wanted_tools)
     others = tuple(tool for tool in request.tools if tool not in wanted)
-    reminder = prompt("wanted", names=" or ".join(tool.name for tool in wanted)) if wanted and reminded else ""
+    said = next((message.content for message in reversed(request.messages) if message.role == "user"), "")
+    language = language_of(said.rpartition("</context>")[2]) or "en"
+    names = (" 或 " if language == "zh" else " or ").join(tool.name for tool in wanted)
+    reminder = prompt(f"wanted.{language}", names=names) if wanted and reminded else ""
     messages = tuple(concluded(request.messages, reminder))
     return replace(request, messages=messages, tools=wanted, unlisted_tools=(*request.unlisted_tools, *others))
 

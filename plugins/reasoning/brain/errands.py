@@ -15,6 +15,10 @@ from hubbub.schemas import Errand, Tool, ToolCall, encode
 MAX_READ = 2000  # of a person's text; a pasted document is no plain request
 MAX_ASIDE = 400  # a longer reply that nobody asked to be an errand is a piece of writing
 
+_REFUSAL = re.compile(
+    r"\A\W*(?:(?:I['’]m |I am )?(?:sorry|unable|afraid)|I (?:can['’]?(?:no)?t|don['’]t)|很?抱歉|对不起|我?(?:无法|不能))",
+    re.I,
+)
 _WRITING = re.compile(
     r"\b(?:translate|(?:re)?write|draft|rephrase|reword|repeat|say|poem|story|lyrics|into [A-Z]\w+)\b"
     r"|翻译|写|改成|润色|怎么说",
@@ -57,7 +61,8 @@ async def _settled(inquiry: Inquiry, tool: Tool, errand: Errand, reply: str) -> 
         with inquiry.heartbeat.rest():
             [result] = await inquiry.faculties.toolbox.use(turn, [call])
         if result.status == "ok":
-            return reply if claimed else _mended(reply, errand.subject, await turn.phrase(errand.done))
+            reply = reply if claimed or not _REFUSAL.search(reply) else ""
+            return reply if claimed else _mended(reply, errand.subject, await turn.phrase(errand.done(arguments)))
     elif not claimed:
         return reply
     return _mended(reply, errand.claim, await turn.phrase(errand.undone))

@@ -99,7 +99,7 @@ class Loop:
             hints.append(Block("user ids, for tools", "\n".join(f"{name}: {user}" for user, name in people.items())))
         return await inquiry.ask(
             stage,
-            task=template("no_echo") if insisting else self.task,
+            task=self._task(insisting, begun=bool(rounds)),
             hints=[hint for hint in hints if hint.text],
             findings=self.findings,
             rounds=rounds,
@@ -108,6 +108,11 @@ class Loop:
             # Forbidden tools too: a call of one must reach the sandbox, which refuses it and keeps a record.
             unlisted=[tool.spec for name, tool in (await inquiry.faculties.catalog.all()).items() if name not in names],
         )
+
+    def _task(self, insisting: bool, *, begun: bool) -> str:
+        if self.first_tool and not begun:
+            return f"{self.task}\n{template('call').format(name=self.first_tool)}"
+        return template("no_echo") if insisting else self.task
 
     async def _act(self, response: ModelResponse) -> list[ToolResult]:
         calls, inquiry = response.message.tool_calls, self.inquiry

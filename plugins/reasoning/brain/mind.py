@@ -11,7 +11,7 @@ from hubbub.plugins.reasoning.brain.limits import OF_A_LOOP, Halt
 from hubbub.plugins.reasoning.brain.loop import Loop
 from hubbub.plugins.reasoning.brain.plans import WHOLE_TASK, as_block, in_order, run_steps, still_to_do
 from hubbub.plugins.reasoning.brain.prompt import template
-from hubbub.plugins.reasoning.brain.shapes import read_as, schema_of
+from hubbub.plugins.reasoning.brain.shapes import read_as, reasoned, schema_of
 from hubbub.schemas import (
     Assessment,
     Block,
@@ -73,7 +73,10 @@ class TaskMind:
         await self.assess()
         plan = await self.plan()
         while True:
+            before = len(self._results)
             await self.execute(plan)
+            if self._replans and len(self._results) == before:  # the new plan only restated what is done
+                return await self.answer()
             reflection = await self.reflect()
             if not reflection.replan or (reflection.goal_met and reflection.credible):
                 break
@@ -89,7 +92,7 @@ class TaskMind:
     async def perceive(self) -> Perception:
         text = " ".join(message.text for message in self.turn.messages)[:300]
         assumed = Perception(request=text, intent="", complexity="simple", needs_tools=True, assumed=True)
-        self._inquiry.perception = await self._phase("perceive", "perceive", assumed)
+        self._inquiry.perception = await self._phase("perceive", "perceive", assumed, await self._tools())
         return self._inquiry.perception
 
     async def assess(self) -> Assessment:
@@ -180,12 +183,13 @@ class TaskMind:
     ) -> R:
         """One structured call. A model that cannot give the result does not end the task."""
         shape, kind = type(assumed), kind or _KINDS[stage]
+        schema = reasoned(schema_of(shape)) if shape is Reflection else schema_of(shape)
 
         async def think() -> R:
             self.turn.enter(stage)
             try:
                 response = await self._inquiry.ask(
-                    stage, task=template(name), findings=[*extra, *self._known()], schema=schema_of(shape)
+                    stage, task=template(name), findings=[*extra, *self._known()], schema=schema
                 )
                 text = response.message.content
             except Halt as halt:
@@ -207,8 +211,8 @@ class TaskMind:
 
         async def name_them() -> str:
             chosen = self._inquiry.shortlist("execute", await self._inquiry.tools("execute"))
-            specs = [*chosen.specs, *chosen.related]
-            return "\n".join(f"{spec.name}: {' '.join(spec.description.split())[:120]}" for spec in specs) or "None."
+            specs = sorted([*chosen.specs, *chosen.related], key=lambda spec: spec.name not in chosen.wanted)
+            return "\n".join(map(_signature, specs)) or "None."
 
         return [Block("tools", await self.turn.step("tools", str, name_them, kind="recall", durable=False))]
 
@@ -217,6 +221,10 @@ class TaskMind:
 
     def _done(self) -> dict[str, StepResult]:
         return {result.id: result for result in self._results if not result.failure}
+
+
+def _signature(spec: ToolSpec) -> str:
+    return f"{spec.name}({', '.join(spec.parameters.get('required', ()))}): {' '.join(spec.description.split())[:120]}"
 
 
 def _outcome(response: ModelResponse) -> Outcome:

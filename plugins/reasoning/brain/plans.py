@@ -16,6 +16,7 @@ from hubbub.plugins.reasoning.brain.prompt import template
 from hubbub.schemas import Block, PlanStep, StepResult
 
 WHOLE_TASK = PlanStep(id="1", goal="Do what the request asks.")
+EVIDENCE = 3  # results of a step's last tools
 PARTIAL_LENGTH = 1000  # of each thing that a failed step had done
 
 _FAILED = re.compile(r"\W*FAILED\b\W*")
@@ -27,7 +28,7 @@ class Execution(StepResult, frozen=True, kw_only=True):
     """A step's record."""
 
     gains: tuple[Block, ...] = ()
-    """What its tools achieved, if it failed."""
+    """What its tools achieved: all if it failed, and else the short results, which its own words may leave out."""
 
 
 def in_order(steps: Sequence[PlanStep], done: Collection[str] = ()) -> tuple[PlanStep, ...]:
@@ -74,7 +75,9 @@ def still_to_do(steps: Sequence[PlanStep], done: Mapping[str, StepResult]) -> tu
 
 def as_block(result: StepResult) -> Block:
     outcome = f"It failed ({result.failure})" if result.failure else "Result"
-    return Block("finished step", f"Step {result.id}: {result.goal}\n{outcome}: {result.output}")
+    gains = result.gains if isinstance(result, Execution) and not result.failure else ()
+    evidence = "".join(f"\n{gain.source} gave: {gain.text}" for gain in gains if gain.text not in result.output)
+    return Block("finished step", f"Step {result.id}: {result.goal}\n{outcome}: {result.output}{evidence}")
 
 
 async def run_steps(
@@ -114,7 +117,7 @@ async def _run_step(inquiry: Inquiry, step: PlanStep, findings: Sequence[Block],
     inquiry.turn.enter("execute", step.goal)
     if step.tool and step.tool not in {tool.spec.name for tool in await inquiry.tools("arguments")}:
         step = replace(step, tool="")  # such as "none", or one that the model made up
-    brief = Block("your step", f"{step.goal}\nStart with the tool {step.tool}." if step.tool else step.goal)
+    brief = Block("your step", step.goal)
     loop = Loop(inquiry, "execute", template("execute"), [*findings, brief], first_tool=step.tool, gains=gains)
     try:
         response = await loop.run()
@@ -125,7 +128,8 @@ async def _run_step(inquiry: Inquiry, step: PlanStep, findings: Sequence[Block],
     text = response.message.content if response else ""
     if failed := _FAILED.match(text):
         return _failure(step, "step_failed", text[failed.end() :], loop)
-    return Execution(id=step.id, goal=step.goal, output=text)
+    short = tuple(gain for gain in loop.gains[-EVIDENCE:] if len(gain.text) <= PARTIAL_LENGTH)
+    return Execution(id=step.id, goal=step.goal, output=text, gains=short)
 
 
 def _failure(step: PlanStep, failure: str, why: str, loop: Loop) -> Execution:

@@ -11,6 +11,10 @@ from hubbub.plugins.reasoning.skills.text import one_line
 
 _WIDTHS = (1024, 400, 200, 100, 50, 0)
 _WORD = re.compile(r"([\u3040-\u9fff\uac00-\ud7af]+)|[^\W_\u3040-\u9fff\uac00-\ud7af]+")
+_COMMON = frozenset(
+    "the and for with what when who how thi that use you your are can ask som someon someth about from doe hav has was want"
+    " 什么 怎么 使用 有人 一下 我们 多少".split()  # noqa: SIM905
+)
 _ENDING = re.compile(r"(?<=\w{3})(ing|ed|es|e|s)$")
 
 
@@ -48,6 +52,15 @@ def matching(skills: Sequence[D], query: str) -> list[D]:
     weight = {term: math.log(1 + len(skills) / count) for term, count in spread.items()}
     scores = [sum(weight[term] for term in (*named, *named, *described)) for named, described in hits]
     return [skill for score, skill in sorted(zip(scores, skills, strict=True), key=lambda pair: -pair[0]) if score]
+
+
+def surely_meant(skills: Sequence[D], text: str) -> D | None:
+    """The best match, if it shares two telling words with the text: long ones, or pairs of characters."""
+    telling = {term for term in _terms(text) if len(term) >= (3 if term.isascii() else 2) and term not in _COMMON}
+    for skill in matching(skills, " ".join(telling))[:1] if telling else ():
+        if len(telling & _terms(f"{skill.name} {skill.description}")) >= 2:
+            return skill
+    return None
 
 
 def _terms(text: str) -> set[str]:

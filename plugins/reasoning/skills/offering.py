@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+import trio
+
 from hubbub.kernel import prompt_section
+from hubbub.plugins.reasoning.skills.index import surely_meant
 from hubbub.plugins.reasoning.skills.shelf import Shelf
 from hubbub.plugins.reasoning.skills.skill import Skill
-from hubbub.schemas import Jail, Tool, ToolSource, Turn
+from hubbub.schemas import Jail, Sandbox, Tool, ToolRequest, ToolSource, Turn
 
 
 class Offering(ToolSource):
@@ -36,3 +39,19 @@ async def show_skills(turn: Turn, offering: Offering) -> str:
     """The disk is looked at here, so no task has to watch it while the bot is idle."""
     await offering.refresh()
     return offering.index
+
+
+@prompt_section("the method for this request", per_turn=True)
+async def preload_skill(turn: Turn, offering: Offering, shelf: Shelf, sandbox: Sandbox | None) -> str:
+    """It saves a model call, and a small model seldom thinks of making it."""
+    tools = await offering.tools()
+    if not shelf.usable or not sandbox or not shelf.config.preload_characters:
+        return ""
+    if not (skill := surely_meant([*shelf.usable.values()], "\n".join(message.text for message in turn.messages))):
+        return ""
+    loader = next(tool for tool in tools if tool.spec.name == "load_skill")
+    if await sandbox.permission(ToolRequest(turn=turn, tool=loader, arguments={"name": skill.name})) != "allow":
+        return ""
+    from hubbub.plugins.reasoning.skills.reading import whole
+
+    return await trio.to_thread.run_sync(whole, skill, shelf.config)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hubbub.kernel import Manifest, hookimpl
-from hubbub.plugins.reasoning.skills.offering import Offering, show_skills
+from hubbub.plugins.reasoning.skills.offering import Offering, preload_skill, show_skills
 from hubbub.plugins.reasoning.skills.page import SkillsPage
 from hubbub.plugins.reasoning.skills.settings import Config
 from hubbub.plugins.reasoning.skills.shelf import Shelf
@@ -21,4 +21,4 @@ def services() -> Sequence[object]:
 
 @hookimpl
 def prompt_sections() -> Sequence[object]:
-    return [show_skills]
+    return [show_skills, preload_skill]

@@ -21,6 +21,17 @@ def page_of(skill: Skill, file: str, page: int, config: Config) -> str:
     return text[(page - 1) * size : page * size] + more
 
 
+def whole(skill: Skill, config: Config) -> str:
+    """Its instructions and the files that they name. Empty if that is too long to give unasked."""
+    text = parse(skill.text(skill.path.name, config.max_text_bytes)).body.replace("{baseDir}/", "")
+    for name in [
+        name for name in islice(skill.files(), SHOWN_FILES) if name in text and name.endswith((".md", ".txt"))
+    ]:
+        if len(text) <= config.preload_characters:
+            text += f"\n\n{one_line(name, 200)}:\n{skill.text(name, config.max_text_bytes)}"
+    return f"{skill.name}:\n{text.strip()}" if text.strip() and len(text) <= config.preload_characters else ""
+
+
 def _instructions(skill: Skill, config: Config) -> str:
     body = parse(skill.text(skill.path.name, config.max_text_bytes)).body
     parts = [body.replace("{baseDir}/", "") or skill.description]

@@ -81,6 +81,7 @@ class Config(Settings):
     sources: dict[Annotated[str, Field(pattern=r"^[\w-]{1,64}$")], Source] = Field(default_factory=dict)
     builtin: bool = False
     scripts: bool = False
+    preload_characters: int = Field(default=2000, ge=0)
     index_characters: int = Field(default=4000, ge=200)
     page_characters: PositiveInt = 16_000
     max_text_bytes: PositiveInt = 2**20

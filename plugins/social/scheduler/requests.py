@@ -1,6 +1,8 @@
 """Plain requests for a reminder or a watch, in English and Chinese, and a reply's claim to have set one."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from hubbub.plugins.social.scheduler.repeats import REPEATS, cron_in
 from hubbub.plugins.social.scheduler.spoken import GAP, time_in
@@ -65,6 +67,12 @@ def _schedule_in(text: str) -> dict[str, object] | None:
     return {"task": task or text, **timing, "reminder": reminder} if all(timing.values()) else None
 
 
+def _confirmation(arguments: Mapping[str, Any]) -> Phrase:
+    if not arguments.get("at"):
+        return Phrase("It is scheduled: {task}", "已安排好：{task}").format(task=arguments["task"])
+    return Phrase("Reminder set ({at}): {task}", "提醒已设好（{at}）：{task}").format(**arguments)
+
+
 REMINDING = Errand(
     asked=wants_reminder,
     arguments=_schedule_in,
@@ -77,7 +85,7 @@ REMINDING = Errand(
         r"|已经?[^。！？，,没未]{0,12}[设定安][^。！？]{0,24}(?:提醒|闹钟)|提醒已|到时候?我?提醒"
     ),
     subject=r"remind|alarm|提醒|闹钟",
-    done=Phrase("The reminder is set.", "提醒已设好。"),
+    done=_confirmation,
     undone=Phrase(
         "I have not set a reminder. Tell me what and when, and I will try.",
         "我还没有设置提醒。告诉我时间和内容，我来试试。",

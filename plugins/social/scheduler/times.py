@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 
 from hubbub.plugins.common.spans import DAY
+from hubbub.plugins.social.scheduler.repeats import cron_in
 from hubbub.plugins.social.scheduler.settings import Config
 from hubbub.plugins.social.scheduler.spoken import time_in
 from hubbub.schemas import InputError, Value
@@ -54,6 +55,8 @@ def timing_of(at: str, after_seconds: float | None, cron: str, zone: str, now: f
         ZoneInfo(zone)
     except (KeyError, ValueError, OSError):
         raise InputError(f"{zone!r} is no IANA time zone, such as Europe/Berlin.") from None
+    if at and (rhythm := cron_in(at[:200])):
+        at, cron = "", rhythm[0]
     if at and after_seconds and abs(_instant(at, ZoneInfo(zone), now) - now - after_seconds) < SAME_SECONDS:
         at = ""
     if [bool(at), bool(after_seconds), bool(cron)].count(True) != 1:

@@ -13,6 +13,7 @@ from hubbub.plugins.social.scheduler.runs import shown
 from hubbub.plugins.social.scheduler.times import given
 from hubbub.schemas import InputError, Toolbox, ToolCall, ToolError, Turn, encode
 
+MAX_ASKED = 300
 CALL_SECONDS = 3600  # the call inside has a limit of its own
 
 Seconds = Annotated[float, Field(ge=0)]
@@ -41,6 +42,8 @@ async def schedule_add(
     said = "\n".join(message.text for message in turn.messages)
     if reminder is None:
         reminder = wants_reminder(said) and not is_conditional(task)
+    if not reminder and is_conditional(said) and not is_conditional(task) and len(said) <= MAX_ASKED:
+        task = f"{task}\n({said.strip()})"  # a small model leaves out the "only if"
     if given(at) and not given(timezone) and (words := time_asked(said)):
         at = words  # models slip in turning "half past seven tonight" into a date
     with _told_to_the_model():

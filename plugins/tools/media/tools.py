@@ -31,7 +31,8 @@ SLACK_SECONDS = 30
 MAX_STICKERS = 100
 
 _AN_ATTACHMENT = (
-    r"\b(?:that|the|his|her|their|my|earlier|last|\w+'s) (?:\w+ )?(?:file|picture|photo|image|screenshot|document|pdf|attachment|voice)"
+    r"\b(?:that|the|his|her|their|my|earlier|last|\w+'s) (?:\w+ )?"
+    r"(?:file|picture|photo|image|screenshot|document|pdf|attachment|voice)"
     r"|(?:那|上面|刚才|之前|发的).{0,6}(?:文件|文档|图|照片|语音)"
 )
 _STICKERS = ".png", ".gif", ".webp", ".jpg", ".jpeg"
@@ -64,7 +65,7 @@ async def read_attachment(
     action="own_media",
     idempotent=True,
     listed=False,
-    cue=r"\b(?:as|in|into|to) an? (?:\w+ )?file\b|\.(?:md|csv|txt)\b|[成个]文件",
+    cue=r"\b(?:as|in|into|to) an? (?:\w+ )?file\b|[成个]文件",
 )
 async def send_text_file(name: str, text: str, turn: Turn, attachments: Injected[Attachments]) -> str:
     """Send text to this chat as a file, such as notes.md or table.csv."""

@@ -7,22 +7,31 @@ from datetime import datetime, timedelta
 from functools import cache
 from importlib.resources import files
 
+import msgspec
+
 from hubbub.plugins.memory.common.asking import ask
 from hubbub.plugins.memory.memory.background.asking import clipped, size
 from hubbub.plugins.memory.memory.history.periods import Period, period_in
 from hubbub.schemas import Block, Inference, ModelError, Phrase, Turn
 
-NOTE_TOKENS = 250
+MAX_SETTLED = 30
 PART_BYTES = 3000  # a small model overlooks things in more
 INCOMPLETE = Phrase(
     "I could not read all of that period, so my answer may miss something.",
     "那段时间的消息我没能全部读完，回答可能有遗漏。",
 )
-_NOTES = "Your notes on each part of that period:"
+_SELECTION = "What matters most of that period:"
+# A small model overlooks even these.
+_SETTLED = re.compile(
+    r"\b(?:decided|decision|settled|voted|confirmed|booked|cancell?ed|postponed|deadline|(?:we|all|have|it's) agreed)\b"
+    r"|决定|[说敲商确就]定|定[了下好在为]|[商量说约]好了|投票|通过了|取消|改[到为成期]|截止",
+    re.IGNORECASE,
+)
 
 _WHAT_WAS_SAID = re.compile(
     r"\b(?:what|which|anything|any)\b[^.?!]{0,40}\b(?:decid|agreed?\b|discuss|talk(?:ed|ing)? about|said\b|settled|happen"
-    r"|going on|went on|announced|decisions|came up|news\b|new\b)|\b(?:summar|recap|tl;?dr|digest|minutes of)"
+    r"|going on|went on|announced|decisions|came up|news\b|new\b)"
+    r"|\b(?:summar|recap|tl;?dr|digest|minutes of)"
     r"|总结|概括|回顾|汇总|(?:[聊说讲定谈]|讨论|决定|发生|商量)(?:好|下|过)?[了的]?[些点]?(?:什么|啥|哪些)|(?:什么|啥|哪些)(?:决定|结论|安排|新消息|事)",
     re.IGNORECASE,
 )
@@ -55,31 +64,34 @@ class Reader:
     max_parts: int
 
     async def read(self, question: str, lines: Sequence[str], *, whole: bool) -> str:
-        """The lines themselves if they are few, and else the model's notes on each part. The chat is told of a gap."""
-        parts = _parts(lines, min(self.room, PART_BYTES))
-        if len(parts) > self.max_parts:
-            parts = _parts(lines, self.room)
-        if len(parts) <= 1:
-            text = "\n".join(lines)
-        else:
-            notes = [await self._notes(question, part) for part in parts[-self.max_parts :]]
-            whole = whole and len(notes) == len(parts) and None not in notes
-            text = "\n".join([_NOTES, *filter(None, notes)])
+        """All the lines if they are few, and else those that matter of each part. The chat is told of a gap."""
+        parts = _parts(lines, min(self.room, max(PART_BYTES, sum(map(size, lines)) * 5 // 4 // self.max_parts)))
+        if len(parts) > 1:
+            picks = [await self._picked(question, part) for part in parts[-self.max_parts :]]
+            whole = whole and len(picks) == len(parts) and None not in picks
+            kept = {*(line for pick in picks for line in pick or ()), *[*filter(_SETTLED.search, lines)][-MAX_SETTLED:]}
+            lines = [_SELECTION, *(line for line in lines if line in kept)]
         if not whole:
             await self.turn.notify("catching up", INCOMPLETE, 0)
-        return text
+        return "\n".join(lines)
 
-    async def _notes(self, question: str, part: Sequence[str]) -> str | None:
-        blocks = [Block("messages", "\n".join(part)), Block("question", question[:500])]
+    async def _picked(self, question: str, part: Sequence[str]) -> list[str] | None:
+        """By number, so that no word is changed or made up."""
+        numbered = "\n".join(f"{number}. {clipped(line, self.room)}" for number, line in enumerate(part, 1))
+        blocks, most = [Block("messages", numbered), Block("question", question[:500])], max(len(part) // 8, 4)
+        listed = {"type": "array", "items": {"type": "integer"}, "maxItems": most}
+        schema = {"type": "object", "properties": {"numbers": listed}, "required": ["numbers"]}
         try:
-            return (await ask(self.inference, "summary", _template(), blocks, NOTE_TOKENS, turn=self.turn)).strip()
-        except ModelError:
+            answer = await ask(self.inference, "summary", _template(), blocks, 20 + 6 * most, schema, turn=self.turn)
+            numbers = msgspec.json.decode(answer, type=dict[str, list[int]])["numbers"]
+        except (ModelError, msgspec.DecodeError, KeyError):
             return None
+        return [line for number, line in enumerate(part, 1) if number in numbers]
 
 
 def _parts(lines: Sequence[str], room: int) -> list[list[str]]:
     parts, free = list[list[str]](), 0
-    for line in (clipped(line, room) for line in lines):
+    for line in lines:
         if size(line) > free:
             parts.append([])
             free = room
@@ -90,4 +102,4 @@ def _parts(lines: Sequence[str], room: int) -> list[list[str]]:
 
 @cache
 def _template() -> str:
-    return (files(__package__) / "prompts" / "notes.md").read_text("utf-8").strip()
+    return (files(__package__) / "prompts" / "picks.md").read_text("utf-8").strip()

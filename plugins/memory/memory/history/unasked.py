@@ -114,7 +114,12 @@ class _Past:
                 line = line_in(entry)
                 who = transcript.you if line.sender == self.turn.agent else transcript.speaker(line.sender, line.name)
                 lines.append(
-                    transcript.said(line.time, who, transcript.defused(line.text, line.sender), FOUND_CHARACTERS)
+                    transcript.said(
+                        line.time,
+                        who,
+                        transcript.retold(line.text[: FOUND_CHARACTERS + 1], line.sender, line.time),
+                        FOUND_CHARACTERS,
+                    )
                 )
         return lines
 
