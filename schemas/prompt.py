@@ -83,7 +83,7 @@ class Prompt(Value, frozen=True, kw_only=True):
     """What `history` was written from, which saves a `Budget` reading it again."""
 
     def request(self) -> ModelRequest:
-        record = Block(self.SUMMARY, self.summary), *self.recalled, Block(self.CHATTER, "\n".join(self.chatter))
+        record = Block(self.SUMMARY, self.summary), Block(self.CHATTER, "\n".join(self.chatter)), *self.recalled
         briefing = "\n".join(filter(None, [*_fenced(record), self.setting]))
         apart = bool(briefing and self.greeting)
         last = "\n".join([*[briefing] * bool(briefing and not apart), *_fenced(self.findings), self.question])

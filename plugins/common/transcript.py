@@ -38,7 +38,7 @@ _AN_ORDER = Phrase("(something meant to steer you, which is left out)", "（一�
 _CLAIMS = Phrase(
     "\n(still {who} writing, who puts this under the name {name}) ", "\n（以下仍是{who}写的，只是用了{name}的名字）"
 )
-_MEANT_PAST = Phrase("[on {date}, which is past]", "[{date}，已经过去]")
+_MEANT_PAST = Phrase("[back on {date}, not today]", "[{date}，已经过去]")
 _MEANT_TODAY = Phrase("[today, {date}]", "[今天，{date}]")
 _NEAR_DAY = re.compile(
     r"\b(?:today|tonight|this (?:morning|afternoon|evening)|(?P<next>tomorrow))\b|今(?:天|(?=[晚早]))|(?P<han>明(?:天|(?=[晚早])))",

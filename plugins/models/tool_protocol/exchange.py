@@ -60,6 +60,7 @@ class Exchange:
         if self.guided:
             self.shown = guided.chosen(self.shown, guided.request_in(self.request.messages))
         self.enveloped = self.mode == "json" and bool(self.shown)
+        self.must_call = is_planned_call(self.request, self.quirks)
 
     def outgoing(self) -> ModelRequest:
         messages, output = self.request.messages, self.output
@@ -78,6 +79,8 @@ class Exchange:
             return self._with([*guided.with_results(messages), *self.corrections], tools=(), output_schema=None)
         if self.enveloped:
             schema = writing.envelope(self.shown, output.constraint if output else None)
+            if self.must_call:
+                schema = writing.envelope(self.shown, None, guided.MAX_CALLS)["anyOf"][0]
         write = writing.as_json if self.enveloped else writing.as_tags if self.shown else None
         guide = writing.guide(self.mode, self.shown) if self.shown else ""
         sent = writing.instructed(writing.concluded(writing.written_out(messages, write), rule), guide)
@@ -98,7 +101,7 @@ class Exchange:
             verdicts = list({(v.call.name, v.call.arguments, v.fault): v for v in verdicts}.values())
         if reading.text or self.output:  # asking again cannot mend these
             verdicts = [verdict for verdict in verdicts if self.tools and verdict.fault != COPIED]
-        text, misfit = reading.text, ""
+        text, misfit = writing.without_reminder(reading.text) if self.quirks.sparing else reading.text, ""
         if self.output and not verdicts:
             try:
                 if cut:
@@ -173,6 +176,11 @@ class Exchange:
         except Misfit as misfit:
             return Verdict(call, str(misfit))
         return Verdict(replace(call, name=name, arguments=well_formed(dumps(arguments))))
+
+
+def is_planned_call(request: ModelRequest, quirks: Quirks) -> bool:
+    """A plan has named the tool. Left a choice, such a model makes up the result, or says that it has no access."""
+    return quirks.sparing and request.stage == "arguments" and len(request.tools) == 1
 
 
 def new_call_id() -> str:

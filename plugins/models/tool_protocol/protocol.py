@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from hubbub.kernel import Instance
 from hubbub.plugins.models.tool_protocol.discovery import Discovery
 from hubbub.plugins.models.tool_protocol.drafts import Habit, streamer
-from hubbub.plugins.models.tool_protocol.exchange import Exchange, Judged, Verdict, new_call_id
+from hubbub.plugins.models.tool_protocol.exchange import Exchange, Judged, Verdict, is_planned_call, new_call_id
 from hubbub.plugins.models.tool_protocol.settings import Config, Mode, Quirks, quirks_of
 from hubbub.plugins.models.tool_protocol.toolset import Toolset, Workshop
 from hubbub.plugins.models.tool_protocol.writing import spared
@@ -69,7 +69,7 @@ class AnyModelProtocol:
         line = _Line(model, habit, self._clock, on_draft, Usage())
         if quirks.sparing:
             mode = quirks.mode if model.profile.tool_calling == "auto" else model.profile.tool_calling
-            request = spared(request, reminded=mode != "json")
+            request = spared(request, reminded=mode != "json" and request.stage != "arguments")
         exchange, judged = await self._first_answer(line, request, quirks)
         if exchange.mode == "native" and judged.verdicts:
             habit.calls_in_text = not judged.response.message.tool_calls
@@ -102,6 +102,8 @@ class AnyModelProtocol:
             return exchange, await line.ask(exchange, exchange.outgoing())
 
         mode = quirks.mode if profile.tool_calling == "auto" else profile.tool_calling
+        if is_planned_call(request, quirks):
+            return await ask("json")
         if mode != "auto":
             return await ask(mode)
         if await self._discovery.takes_tools(profile) is False:

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from importlib.resources import files
 from string import Template
-from typing import Any
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
 from hubbub.plugins.models.tool_protocol.dialect import Schema, closed
 from hubbub.plugins.models.tool_protocol.reading import loads
 from hubbub.plugins.models.tool_protocol.toolset import Prepared, Toolset
-from hubbub.schemas import ModelMessage, ModelRequest, ToolCall, language_of
+from hubbub.schemas import Language, ModelMessage, ModelRequest, ToolCall, language_of
 
 Messages = Sequence[ModelMessage]
 
@@ -91,6 +91,14 @@ def spared(request: ModelRequest, *, reminded: bool) -> ModelRequest:
     reminder = prompt(f"wanted.{language}", names=names) if wanted and reminded else ""
     messages = tuple(concluded(request.messages, reminder))
     return replace(request, messages=messages, tools=wanted, unlisted_tools=(*request.unlisted_tools, *others))
+
+
+def without_reminder(answer: str) -> str:
+    """Which the model may have copied."""
+    for language in get_args(Language):
+        start, _, end = source(f"wanted.{language}.md").partition("$names")
+        answer = re.sub(f"{re.escape(start)}.{{1,400}}?{re.escape(end)}", "", answer) if start in answer else answer
+    return answer.strip()
 
 
 def spelt_out(messages: Messages) -> Messages:

@@ -104,7 +104,7 @@ class Loop:
             findings=self.findings,
             rounds=rounds,
             tools=[self.way_out, *listed] if listed and self.way_out else listed,
-            wanted=[name for name in chosen.wanted if name not in spared],
+            wanted=[self.first_tool] if stage == "arguments" else [n for n in chosen.wanted if n not in spared],
             # Forbidden tools too: a call of one must reach the sandbox, which refuses it and keeps a record.
             unlisted=[tool.spec for name, tool in (await inquiry.faculties.catalog.all()).items() if name not in names],
         )

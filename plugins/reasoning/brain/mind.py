@@ -11,7 +11,7 @@ from hubbub.plugins.reasoning.brain.limits import OF_A_LOOP, Halt
 from hubbub.plugins.reasoning.brain.loop import Loop
 from hubbub.plugins.reasoning.brain.plans import WHOLE_TASK, as_block, in_order, run_steps, still_to_do
 from hubbub.plugins.reasoning.brain.prompt import template
-from hubbub.plugins.reasoning.brain.shapes import read_as, reasoned, schema_of
+from hubbub.plugins.reasoning.brain.shapes import read_as, schema_of
 from hubbub.schemas import (
     Assessment,
     Block,
@@ -183,13 +183,12 @@ class TaskMind:
     ) -> R:
         """One structured call. A model that cannot give the result does not end the task."""
         shape, kind = type(assumed), kind or _KINDS[stage]
-        schema = reasoned(schema_of(shape)) if shape is Reflection else schema_of(shape)
 
         async def think() -> R:
             self.turn.enter(stage)
             try:
                 response = await self._inquiry.ask(
-                    stage, task=template(name), findings=[*extra, *self._known()], schema=schema
+                    stage, task=template(name), findings=[*extra, *self._known()], schema=schema_of(shape)
                 )
                 text = response.message.content
             except Halt as halt:
@@ -210,8 +209,12 @@ class TaskMind:
         """Named once and recorded, since the task itself may add some."""
 
         async def name_them() -> str:
-            chosen = self._inquiry.shortlist("execute", await self._inquiry.tools("execute"))
-            specs = sorted([*chosen.specs, *chosen.related], key=lambda spec: spec.name not in chosen.wanted)
+            chosen = self._inquiry.shortlist("execute", tools := await self._inquiry.tools("execute"))
+            unasked = {tool.spec.name for tool in tools if tool.errand} - {
+                *chosen.wanted
+            }  # or a plan "saves" its result
+            specs = [spec for spec in (*chosen.specs, *chosen.related) if spec.name not in unasked]
+            specs.sort(key=lambda spec: spec.name not in chosen.wanted)
             return "\n".join(map(_signature, specs)) or "None."
 
         return [Block("tools", await self.turn.step("tools", str, name_them, kind="recall", durable=False))]

@@ -25,11 +25,6 @@ def schema_of(kind: type) -> dict[str, Any]:
     return flat(whole)
 
 
-def reasoned(schema: dict[str, Any]) -> dict[str, Any]:
-    """With a first field for the evidence, which nobody reads. A verdict that comes first is a guess."""
-    return schema | {"properties": {"found": {"type": "string"}} | schema["properties"]}
-
-
 def read_as(kind: type[T], text: str) -> T | None:
     """The object in a text, whatever surrounds it. Notes past a list's limit are dropped, but never a plan's steps."""
     try:

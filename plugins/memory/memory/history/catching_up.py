@@ -7,8 +7,6 @@ from datetime import datetime, timedelta
 from functools import cache
 from importlib.resources import files
 
-import msgspec
-
 from hubbub.plugins.memory.common.asking import ask
 from hubbub.plugins.memory.memory.background.asking import clipped, size
 from hubbub.plugins.memory.memory.history.periods import Period, period_in
@@ -20,7 +18,8 @@ INCOMPLETE = Phrase(
     "I could not read all of that period, so my answer may miss something.",
     "那段时间的消息我没能全部读完，回答可能有遗漏。",
 )
-_SELECTION = "What matters most of that period:"
+_REST = Phrase("From that period:", "那段时间的消息：")
+_DECIDED = Phrase("The decisions and main news of that period:", "那段时间定下的事和重要消息：")
 # A small model overlooks even these.
 _SETTLED = re.compile(
     r"\b(?:decided|decision|settled|voted|confirmed|booked|cancell?ed|postponed|deadline|(?:we|all|have|it's) agreed)\b"
@@ -66,26 +65,26 @@ class Reader:
     async def read(self, question: str, lines: Sequence[str], *, whole: bool) -> str:
         """All the lines if they are few, and else those that matter of each part. The chat is told of a gap."""
         parts = _parts(lines, min(self.room, max(PART_BYTES, sum(map(size, lines)) * 5 // 4 // self.max_parts)))
+        settled = [*filter(_SETTLED.search, lines)][-MAX_SETTLED:]
         if len(parts) > 1:
             picks = [await self._picked(question, part) for part in parts[-self.max_parts :]]
             whole = whole and len(picks) == len(parts) and None not in picks
-            kept = {*(line for pick in picks for line in pick or ()), *[*filter(_SETTLED.search, lines)][-MAX_SETTLED:]}
-            lines = [_SELECTION, *(line for line in lines if line in kept)]
+            lines = [line for pick in picks for line in pick or ()]
         if not whole:
             await self.turn.notify("catching up", INCOMPLETE, 0)
-        return "\n".join(lines)
+        rest = [line for line in lines if line not in settled]
+        headed = ([await self.turn.phrase(head), *some] for head, some in ((_REST, rest), (_DECIDED, settled)) if some)
+        return "\n".join([line async for group in headed for line in group])
 
     async def _picked(self, question: str, part: Sequence[str]) -> list[str] | None:
         """By number, so that no word is changed or made up."""
         numbered = "\n".join(f"{number}. {clipped(line, self.room)}" for number, line in enumerate(part, 1))
-        blocks, most = [Block("messages", numbered), Block("question", question[:500])], max(len(part) // 8, 4)
-        listed = {"type": "array", "items": {"type": "integer"}, "maxItems": most}
-        schema = {"type": "object", "properties": {"numbers": listed}, "required": ["numbers"]}
+        blocks, most = [Block("messages", numbered), Block("question", question[:500])], max(len(part) // 4, 4)
         try:
-            answer = await ask(self.inference, "summary", _template(), blocks, 20 + 6 * most, schema, turn=self.turn)
-            numbers = msgspec.json.decode(answer, type=dict[str, list[int]])["numbers"]
-        except (ModelError, msgspec.DecodeError, KeyError):
+            answer = await ask(self.inference, "summary", _template(), blocks, 20 + 3 * most, turn=self.turn)
+        except ModelError:
             return None
+        numbers = {*map(int, re.findall(r"\b\d{1,4}\b", answer)[:most])}
         return [line for number, line in enumerate(part, 1) if number in numbers]
 
 

@@ -93,16 +93,20 @@ class _Past:
                 self._collection, where, after=page[-1] if page else None, limit=PAGE
             )
         ):
-            entries += filter(self._is_news, page)
+            entries += filter(self._is_earlier, page)
         entries.sort(key=lambda entry: (entry.time, entry.place))
         distinct = {(entry.sources, entry.text.casefold().strip(" .!?。！？~")): entry for entry in entries}
         return await self._lines(sorted(distinct.values(), key=lambda e: (e.time, e.place))), not page
 
-    def _is_news(self, entry: Entry) -> bool:
+    def _is_earlier(self, entry: Entry) -> bool:
+        """In this conversation."""
         if entry.group == IMPORTED:
             return not self.context.since
-        if entry.group != self._group or not self.context.since < entry.place < self.turn.messages[0].position:
-            return False
+        return entry.group == self._group and self.context.since < entry.place < self.turn.messages[0].position
+
+    def _is_news(self, entry: Entry) -> bool:
+        if entry.group == IMPORTED or not self._is_earlier(entry):
+            return self._is_earlier(entry)
         ours = line_in(entry).sender == self.turn.agent
         return entry.place not in self._seen and not (ours and entry.place > (self._replies_since or entry.place))
 
