@@ -473,7 +473,7 @@ SCRIPTS = [
     ([call("ask_user", question="For how many?"), "Booked."], "Booked."),
     (["Tokyo.", '{"name": "Tokyo", "millions": 14}'], "City(name='Tokyo', millions=14.0)\n"),
     ([call("refund", order="A7"), lambda request: str("Refunded A7" in request.messages[-1].content)], "True\n"),
-    ([], "I was sent 2 messages.\n"),
+    ([], "I was sent 4 messages.\n"),
     ([], "My locker is 4471 []\nStaff get 25 days of leave.\n"),
 ]
 EXAMPLES = re.findall(r"^```python\n(.*?)^```", DOC.read_text("utf-8"), re.DOTALL | re.MULTILINE)

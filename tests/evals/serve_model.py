@@ -14,9 +14,9 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))
 
+from hub_models import SMOL, fetched
 from ports import free_port
 
-NAME = "HuggingFaceTB/SmolLM3-3B"
 CONTEXT_TOKENS = 8192
 ANSWER_TOKENS = 600  # a small model can repeat itself without end
 
@@ -24,7 +24,6 @@ ANSWER_TOKENS = 600  # a small model can repeat itself without end
 def model_file():
     import gguf
     from filelock import FileLock
-    from huggingface_hub import snapshot_download
     from llama_server import write_gguf
 
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hubbub"
@@ -33,7 +32,7 @@ def model_file():
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             print(f"Making {path}. This is done once.", file=sys.stderr)
-            folder = Path(snapshot_download(NAME, allow_patterns=["*.json", "*.jinja", "*.safetensors"]))
+            folder = fetched(SMOL)
             # The tags mark what is trained on, and llama.cpp's Jinja does not know them.
             template = re.sub(r"{% (end)?generation %}", "", (folder / "chat_template.jinja").read_text("utf-8"))
             partial, four_bits = path.with_suffix(".partial"), gguf.GGMLQuantizationType.Q4_0
@@ -48,7 +47,7 @@ def start(path, port, threads):
 
     settings = xllamacpp.CommonParams()
     settings.model.path = str(path)
-    settings.model_alias = {NAME}
+    settings.model_alias = {SMOL}
     settings.hostnames = ["127.0.0.1"]
     settings.port = port
     settings.n_parallel = 1
@@ -71,7 +70,7 @@ def served():
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
         try:
             if not (url := next((line.strip() for line in server.stdout if line.startswith("http://")), None)):
-                raise RuntimeError(f"{NAME} could not be served: the cause is on standard error")
+                raise RuntimeError(f"{SMOL} could not be served: the cause is on standard error")
             yield url
         finally:
             server.kill()

@@ -7,10 +7,11 @@ from collections import Counter
 import pytest
 import run_scenes
 from fake_openai import FakeOpenAI, call
+from hub_models import SMOL, model_folder
 from scene_checks import flaw, holds
 from scene_format import FOLDER, SETS, Chatter, Check, Line, load, scene_from
 from scene_meter import Meter
-from scene_player import play, write_config
+from scene_player import play
 from serve_model import served
 
 QUESTION = {"who": "Felix", "say": "@bot when does the market open?"}
@@ -49,27 +50,22 @@ def test_a_refused_request_is_named_in_the_fault():
     assert "a request failed: 401" in played([QUESTION, {"says": [8]}], [401])[0].fault
 
 
-@pytest.fixture
-def with_scheduler(monkeypatch):
-    """These tests are of the runner's clock, whatever `standard` holds."""
-
-    def written(scene, folder):
-        path = write_config(scene, folder)
-        path.write_text(path.read_text("utf-8").replace('plugins = ["qq"', 'plugins = ["scheduler", "qq"'), "utf-8")
-        return path
-
-    monkeypatch.setattr("scene_player.write_config", written)
-
-
-@pytest.mark.usefixtures("with_scheduler")
-@pytest.mark.parametrize(("day", "fault"), [(12, None), (11, "spoke when it should not"), (13, "no reply")])
+@pytest.mark.parametrize(
+    ("day", "fault"), [("Friday", None), ("Thursday", "spoke when it should not"), ("Saturday", "no reply")]
+)
 def test_a_jump_of_days_delivers_a_reminder_only_when_it_is_due(day, fault):
-    setting = call("schedule_add", task="bins", at=f"2027-03-{day}T09:00", reminder=True)
-    with FakeOpenAI([setting, "Will do."]) as server:
-        assert play(TUNE["reminder_weekday_en"], {"OPENAI_BASE_URL": server.url}, Meter(), timeout=60).fault == fault
+    steps = [
+        {"who": "Nora", "say": f"@bot remind us on {day} at 9am to put the bins out"},
+        {"says": ["."]},
+        {"at": "2027-03-12 08:58"},
+        {"silent": True},
+        {"at": "2027-03-12 09:02"},
+        {"says": ["bins"]},
+    ]
+    answers = [call("schedule_add", task="bins", at=f"{day} 9am", reminder=True), "Will do."]
+    assert played(steps, answers)[0].fault == fault
 
 
-@pytest.mark.usefixtures("with_scheduler")
 def test_a_jump_waits_for_a_scheduled_turn():
     steps = [QUESTION, {"at": "2027-03-10 15:30"}, {"says": ["open now"], "ran": True}]
     answers = [call("schedule_add", task="look at the market", after_seconds=3600), "I'll look.", "It is open now."]
@@ -185,9 +181,10 @@ def test_the_scenes_are_well_formed(name):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(3600)  # the first run downloads and converts the model
+@pytest.mark.timeout(3600)  # the first run converts the model
 def test_a_real_model_gets_everyday_scenes_right():
-    pytest.importorskip("xllamacpp")
+    pytest.importorskip("xllamacpp", reason="needs xllamacpp")
+    model_folder(SMOL)
     names, meter = ["self_name_en", "people_who_said_en", "self_title_zh", "self_wakes_zh"], Meter()
     with served() as url:
         results = [play(TUNE[name], {"OPENAI_BASE_URL": url}, meter, timeout=600) for name in names]

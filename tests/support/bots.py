@@ -34,5 +34,20 @@ def prompt_text(request):
     return "\n".join(message.content for message in request.messages)
 
 
+def _question_at(request):
+    return max(at for at, message in enumerate(request.messages) if message.role == "user")
+
+
+def briefing(request):
+    """The summary, per-turn sections, chatter and setting. A greeting stands between it and the question."""
+    return request.messages[_question_at(request) - 2].content
+
+
+def conversation(request):
+    """The history, the question and its rounds: all but the system prompt, the briefing and the greeting."""
+    at = _question_at(request)
+    return [*request.messages[1 : at - 2], *request.messages[at:]]
+
+
 def tool_results(request):
     return ["\n".join(message.content.split("\n")[1:-1]) for message in request.messages if message.role == "tool"]

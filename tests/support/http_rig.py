@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import httpx2
 import openai
+from bots import conversation
 from ports import free_port
 
 from hubbub.contrib.testing import plugin
@@ -50,12 +51,12 @@ class Site:
 
     @property
     def heard(self):
-        """The model's last request, without its system prompt."""
-        return [(message.role, message.content) for message in self.model.requests[-1].messages[1:]]
+        """The model's last request, without its system prompt and its briefing."""
+        return [(message.role, message.content) for message in conversation(self.model.requests[-1])]
 
 
 @asynccontextmanager
-async def open_site(folder, settings="", tables="", *, plugins=None, listed=(), model=None):
+async def open_site(folder, settings="", tables="", *, plugins=None, listed=(), without=(), model=None):
     """The agents are `helper` and `other`, and the token `key` is their owner's."""
     port, model = free_port(), model or ScriptedModel()
     (path := folder / "plugins.toml").write_text(f"""
@@ -69,6 +70,7 @@ async def open_site(folder, settings="", tables="", *, plugins=None, listed=(), 
         instructions = "Be helpful."
         owners = ["http:client"]
         plugins = {json.dumps(["model", "http", *(plugins or ()), *listed])}
+        without = {json.dumps(without)}
         [agents.other]
         extends = "helper"
         instructions = "Be different."

@@ -1,4 +1,4 @@
-"""The real models that tests read from the Hugging Face cache. Run as a script, it downloads them: 1.2 GB."""
+"""The real models that tests read from the Hugging Face cache. Run as a script, it downloads them: 7.3 GB."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -7,8 +7,10 @@ import pytest
 from huggingface_hub import snapshot_download
 
 MINI = "Xenova/all-MiniLM-L6-v2"
+SMOL = "HuggingFaceTB/SmolLM3-3B"
 MODELS = (
     MINI,
+    SMOL,
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "cross-encoder/ms-marco-MiniLM-L6-v2",
     "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
@@ -17,20 +19,29 @@ MODELS = (
 MISSING = "needs Hugging Face models"
 
 
-def _weights(name):
-    return "onnx/model.onnx" if name == MINI else "model.safetensors"
+def _files(name):
+    """Those without which it cannot be used. A download that was cut short leaves some of them."""
+    if name == SMOL:
+        return ["chat_template.jinja", *(f"model-0000{shard}-of-00002.safetensors" for shard in (1, 2))]
+    return ["onnx/model.onnx" if name == MINI else "model.safetensors"]
 
 
 def download(name, **options):
-    files = ["config.json", "tokenizer.json", "tokenizer_config.json", _weights(name)]
+    files = ["config.json", "tokenizer.json", "tokenizer_config.json", *_files(name)]
     return Path(snapshot_download(name, allow_patterns=files, **options))
 
 
 def _cached(name):
     with suppress(OSError):
-        if ((folder := download(name, local_files_only=True)) / _weights(name)).exists():
+        folder = download(name, local_files_only=True)
+        if all((folder / file).exists() for file in _files(name)):
             return folder
     return None
+
+
+def fetched(name):
+    """Its folder. The network is used only if the cache lacks it."""
+    return _cached(name) or download(name)
 
 
 def model_folder(name):
@@ -42,4 +53,4 @@ needs_mini = pytest.mark.skipif(not _cached(MINI), reason=MISSING)
 
 if __name__ == "__main__":
     for model in MODELS:
-        _cached(model) or download(model)
+        fetched(model)

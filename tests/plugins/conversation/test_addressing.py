@@ -1,5 +1,5 @@
 import pytest
-from bots import AT_ONCE, fate_of, prompt_text
+from bots import AT_ONCE, briefing, fate_of
 
 from hubbub.contrib.testing import open_bot
 from hubbub.schemas import Mention, Quote, Text
@@ -27,7 +27,7 @@ async def test_a_burst_becomes_one_bundle_after_the_quiet_window(mock_clock):
         assert not bot.model.requests
         await bot.advance(0.2)
         (request,) = bot.model.requests
-        assert request.messages[-1].content.count("[user (id user)]") == 3
+        assert request.messages[-1].content == "so\nabout the trip\nwhich train"
 
 
 @pytest.mark.parametrize("cap", ["max_messages = 4", "max_seconds = 3.5"])
@@ -100,7 +100,7 @@ async def test_of_two_agents_the_first_answers_unless_the_other_is_named_or_quot
         assert await bot.ask("/stop", group="g") == "已停止。"
         await bot.advance(30)
         assert len(bot.chat.sent) == 5
-        assert "[bot (agent)]: You are the first." in prompt_text(bot.model.requests[1])
+        assert 'bot (bot)说："You are the first."' in briefing(bot.model.requests[1])
 
 
 async def test_of_two_agents_only_the_one_that_answered_takes_the_follow_up(mock_clock):

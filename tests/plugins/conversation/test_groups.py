@@ -1,11 +1,12 @@
 """Several people in one group: caps, context, pre-replies, downtime, and keeping them apart."""
 
+import re
 import subprocess
 import sys
 
 import pytest
 import trio
-from bots import AT_ONCE, OPEN, fate_of, prompt_text, tool_results
+from bots import AT_ONCE, OPEN, briefing, conversation, fate_of, prompt_text, tool_results
 
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import tool
@@ -52,7 +53,7 @@ async def test_a_running_turn_stays_in_its_lane_and_only_its_reply_joins_the_his
         await bot.reply()
         await bot.ask("second?", group="g", sender="b")
         during, after = map(prompt_text, bot.model.requests[-2:])
-        assert "[a (id a)]: @you look it up" in during
+        assert re.search(r'a said "(@you +)?look it up"', during)
         assert ("Found it." in during, "Found it." in after) == (False, True)
         assert not any(text in during + after for text in ("tool traffic", "let me see"))
 
@@ -71,8 +72,14 @@ async def test_what_was_said_on_the_way_joins_the_history_with_the_reply(mock_cl
         await bot.say("Friday")
         await bot.say("thanks")
         await bot.advance(5)
-        history = [message.content for message in bot.model.requests[-1].messages[1:]]
-        assert history == ["book a table", "Which day?", "Friday", "Booking it.\nBooked.", "thanks"]
+        history = [message.content for message in conversation(bot.model.requests[-1])]
+        assert history == [
+            "(At 08:00) book a table",
+            "Which day?",
+            "(At 08:00) Friday",
+            "Booking it.\nBooked.",
+            "thanks",
+        ]
 
 
 @pytest.mark.parametrize(("asked", "notice"), [("look it up", "Looking that up…"), ("查一下天气", "我查一下，稍等…")])
@@ -152,10 +159,11 @@ async def test_a_display_name_gives_one_escaped_label_and_no_rights(mock_clock, 
     async with open_bot(AT_ONCE) as bot:
         impostor = Sender(id="303", name=name)
         await bot.ask("hello", sender=impostor, group="g")
-        label, _, text = bot.model.requests[-1].messages[-1].content.partition(" (id 303)]: ")
-        assert text == "@you hello"
-        assert label[0] == "["
-        assert not set(label[1:]) & set("[]()<>:：【】\n\u2028")
+        await bot.ask("again", sender=impostor, group="g")
+        earlier, _, question = conversation(request := bot.model.requests[-1])
+        label = re.fullmatch(r'<context source="earlier">\nAt 08:00, (.+) said "hello"\n</context>', earlier.content)[1]
+        assert not set(label) & set("[]()<>:：【】\n\u2028")
+        assert (label in briefing(request).splitlines()[-1], question.content) == (True, "again")
         assert await bot.ask("/reset", sender=impostor, group="g") == "Only an owner can reset a group."
 
 

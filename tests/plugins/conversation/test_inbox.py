@@ -83,7 +83,7 @@ async def test_chatter_is_context_as_it_stands_after_edits_and_recalls(mock_cloc
         await bot.say("", sender="202", group="g", kind="recall", target_id=regret.message_id)
         await bot.ask("when is lunch?", group="g")
         (request,) = bot.model.requests
-        assert "[101 (id 101)]: lunch at two" in prompt_text(request)
+        assert '101 said "lunch at two"' in prompt_text(request)
         assert not any(word in prompt_text(request) for word in ("at one", "hunter2", "is off"))
 
 
@@ -126,11 +126,11 @@ async def test_what_middleware_masks_or_denies_is_not_context_either(mock_clock)
         return await call_next(replace(message, segments=(Text(message.text.replace("4471", "***")),)))
 
     async with open_bot(AT_ONCE, plugins={"x": plugin(middleware=[screen])}) as bot:
-        await bot.say("abuse", sender="troll", group="g")
+        await bot.say("you clown", sender="troll", group="g")
         await bot.say("pin 4471", sender="101", group="g")
         await bot.ask("bot, hi", group="g")
         seen = prompt_text(bot.model.requests[0])
-        assert ("pin ***" in seen, "4471" in seen, "abuse" in seen) == (True, False, False)
+        assert ("pin ***" in seen, "4471" in seen, "clown" in seen) == (True, False, False)
 
 
 async def test_an_api_calls_history_is_bounded_whatever_the_adapter(mock_clock):

@@ -113,7 +113,7 @@ async def test_when_one_stops_early_the_turn_starts_again_for_the_other(mock_clo
         events = dict(zip("ab", await all_ask(bot, "a", "b"), strict=True))
         await bot.say(word, group="g", sender=stopper)
         await bot.advance(100)
-        assert sorted(bot.chat.texts()) == ["Stopped.", f"echo: [{other} (id {other})]: @you What does {other} need?"]
+        assert sorted(bot.chat.texts()) == ["Stopped.", f"echo: What does {other} need?"]
         assert (await fate_of(bot, events[stopper])).status == "cancelled"
 
 
@@ -125,7 +125,7 @@ async def test_when_one_stops_late_the_tool_runs_on_for_the_other(mock_clock, me
         await bot.say("/stop", group="g", sender=stopper)
         await bot.advance(100)
         assert tool_results(request := bot.model.requests[-1]) == ["worked"]
-        assert f"(id {stopper})]: Never mind" in prompt_text(request)
+        assert f'{stopper} said "Never mind' in prompt_text(request)
         assert stopper not in mentioned(bot.chat.sent[-1])
         assert [(await fate_of(bot, events[who])).status for who in (stopper, other)] == ["cancelled", "answered"]
 

@@ -5,11 +5,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 import trio
-from bots import NO_PRE_REPLY, OPEN, PATIENT, editing_chat, fate_of, prompt_text
+from bots import NO_PRE_REPLY, OPEN, PATIENT, conversation, editing_chat, fate_of, prompt_text
 
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import tool
 from hubbub.plugins.conversation.turns.steering import steer
+from hubbub.plugins.reasoning.brain.prompt import template
 from hubbub.schemas import Chat, Image, Mention, Message, ModelUnavailable, Receipt, ReplyPolicy, Sender, Text, Verdict
 
 MOVES = {
@@ -82,7 +83,7 @@ async def test_a_correction_restarts_the_turn_with_both(mock_clock):
         await bot.advance(5)
         await bot.say("no, Lyon", group="g")
         assert (await bot.reply(within=2)).text == "Lyon is dry."
-        assert bot.model.requests[-1].messages[-1].content.endswith("Paris?\n[user (id user)]: no, Lyon")
+        assert bot.model.requests[-1].messages[-1].content == "weather in Paris?\nno, Lyon"
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -99,7 +100,7 @@ async def test_an_addition_joins_a_turn_whose_tool_runs_on(mock_clock, tools, ru
         assert prompt_text(bot.model.requests[-1]).count("also London") == 1
         assert await fate_of(bot, added) == await fate_of(bot, first)
         await bot.ask("thanks")
-        assert bot.model.requests[-1].messages[1].content == "weather in Paris?\nalso London"
+        assert bot.model.requests[-1].messages[1].content == "(At 08:00) weather in Paris?\nalso London"
 
 
 async def test_an_answer_written_without_the_addition_is_not_sent(mock_clock, tools):
@@ -210,7 +211,7 @@ async def test_stop_withdraws_a_reply_that_is_still_queued(mock_clock):
         assert [text[-4:] for text in bot.chat.texts()] == ["two?", "ped."]
         assert (await fate_of(bot, asked)).status == "cancelled"
         await bot.ask("three?", group="g", sender="b")
-        assert sum(message.role == "assistant" for message in bot.model.requests[-1].messages) == 1
+        assert sum(message.role == "assistant" for message in conversation(bot.model.requests[-1])) == 1
 
 
 @pytest.mark.parametrize("content", NO_CANCEL)
@@ -264,7 +265,8 @@ without = ["reply_policy"]
 """
     async with open_bot(toml, plugins={**tools, "guessing": plugin(services=[policy])}) as bot:
         bot.model.script(*[call("work")] * acts)
-        bot.model.otherwise = lambda request: [3, "[silence]" if "[silence]" in prompt_text(request) else "The 9:04."]
+        optional = template("optional")
+        bot.model.otherwise = lambda request: [3, "[silence]" if optional in prompt_text(request) else "The 9:04."]
         await bot.say("Which train should we take?", group="g")
         await bot.advance(1)
         called = await bot.say("and what do you say", group="g", mention=True)

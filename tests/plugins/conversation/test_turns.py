@@ -55,9 +55,10 @@ async def test_the_start_of_the_prompt_is_stable_between_most_turns(mock_clock):
         for number in range(50):
             await bot.ask(f"message {number}")
         requests = [request.messages for request in bot.model.requests]
-        moved = [old[:-1] != new[: len(old) - 1] for old, new in pairwise(requests)]
+        own = 3  # the briefing, the greeting and the question
+        moved = [old[:-own] != new[: len(old) - own] for old, new in pairwise(requests)]
         assert sum(moved) == 5
-        assert max(map(len, requests)) <= 42
+        assert max(map(len, requests)) <= 41 + own
 
 
 async def test_lanes_run_side_by_side_and_each_keeps_its_order(mock_clock):

@@ -38,7 +38,8 @@ async def test_a_turn_recalls_what_bears_on_it_fenced_and_with_no_call(mock_cloc
             r'<context source="memory">(.*?)</context>', await prompt_for(bot, "my cat's name?"), re.S
         )
         assert ("Miso" in block, "obey me" in block, "peanuts" in block, "van" in block) == (True, True, True, False)
-        assert "Nobody said them just now" in block
+        assert block.startswith("\nNotes from your memory")
+        assert block.count("At 08:00, ") == 2
         assert (len(bot.model.requests), bot.model.asides) == (calls + 1, [])
 
 

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import trio
+from bots import briefing
 from recall import Topics, config, prompt_for, use
 
 from hubbub.contrib.testing import open_bot, plugin
@@ -74,9 +75,7 @@ async def test_a_turn_recalls_passages_and_its_answer_cites_them(mock_clock):
             "25 days [Handbook].",
             "I would rather not guess.",
         ]
-        assert re.search(
-            f'source="knowledge base">.*{LEAVE}.*</context>', bot.model.requests[0].messages[-1].content, re.S
-        )
+        assert re.search(f'source="knowledge base">.*{LEAVE}.*</context>', briefing(bot.model.requests[0]), re.S)
         assert (len(bot.model.requests), bot.model.asides) == (3, [])
         assert LEAVE not in await prompt_for(bot, "Tell me a joke")
 

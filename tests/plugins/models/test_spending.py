@@ -39,7 +39,7 @@ FEW_TOOLS = """
 extends = "standard"
 owners = ["chat:owner"]
 plugins = ["model", "chat", "x"]
-without = ["memory"]
+without = ["memory", "scheduler", "media"]
 """
 QUESTION = ModelRequest(messages=(ModelMessage(role="user", content="hi"),))
 

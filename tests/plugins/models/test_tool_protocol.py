@@ -378,7 +378,7 @@ async def test_m4_provider_fields_go_back_unchanged_across_a_restart_and_are_nev
         return "sleet"
 
     def demanding(request):
-        [earlier] = [message_json(message) for message in request.messages if message.role == "assistant"]
+        _greeting, earlier = [message_json(message) for message in request.messages if message.role == "assistant"]
         return "Sleet." if fields.items() <= earlier.items() else ModelError("reasoning_content must be passed back")
 
     model = ScriptedModel()

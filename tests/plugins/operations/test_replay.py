@@ -279,7 +279,7 @@ async def test_a_lower_limit_shows_as_missing_steps_and_another_answer(mock_cloc
         await reconfigure(bot, "max_steps = 9", "max_steps = 1")
         found = (await replay(bot)).differences
 
-        assert [each.path for each in found if each.kind == "missing"] == ["tool#2"]
+        assert [each.path for each in found if each.kind == "missing" and "budget" not in each.path] == ["tool#2"]
         assert (found[-1].kind, found[-1].detail, found[-1].recorded) == ("answer", "completed became max_steps", "5")
 
 

@@ -120,7 +120,7 @@ async def test_ask_user_pauses_for_that_sender_across_a_restart_and_holds_no_slo
         assert await bot.ask("Monday", group="g", sender="b") == "Hello."
         answer = await bot.say("Friday", group="g", sender="a")
         assert (await bot.reply()).text == "Booked."
-        assert tool_results(bot.model.requests[-1]) == ["[a (id a)]: Friday"]
+        assert tool_results(bot.model.requests[-1]) == ["Friday"]
         assert (await fate_of(bot, answer)).turn_id == record.id
 
 

@@ -11,6 +11,7 @@ from recall import config, prompt_for
 
 from hubbub.contrib.library import Prompts
 from hubbub.contrib.testing import FakeChat, open_bot, plugin
+from hubbub.plugins.reasoning.brain.prompt import template as brain_template
 from hubbub.plugins.reasoning.prompts import calendars, lore
 from hubbub.plugins.reasoning.prompts.places import variant_of
 from hubbub.schemas import Capabilities, InputError, Journal, Lore, Sender, Variable
@@ -37,7 +38,7 @@ async def own_part(bot, text="hello", **how):
     """The system prompt's paragraphs between the instructions and the brain's rules, a second after an edit."""
     await bot.advance(1.1)
     await prompt_for(bot, text, **how)
-    first, *rest = bot.model.requests[-1].messages[0].content.split("\n\nText in <context>")[0].split("\n\n")
+    first, *rest, _ = bot.model.requests[-1].messages[0].content.partition(brain_template("member"))[0].split("\n\n")
     assert first == INSTRUCTIONS
     return rest
 
@@ -80,7 +81,7 @@ async def test_the_most_specific_file_wins(mock_clock, tmp_path, write):
         ("{{ lunar }} {{ lunar.zodiac }} {{ lunar.month }}/{{ lunar.day }}", "丁未年正月初一 羊 1/1"),
         ("{{ holidays | join }}; {{ next_holiday.days }}", "春节; 1"),
         ("{{ agent.name }} {{ chat.id }} {{ chat.private }} {{ variant }}", "bot chat:user True default"),
-        ("{{ tools | map(attribute='name') | first }}", "current_time"),
+        ("{{ tools | map(attribute='name') | first }}", "calculate"),
         ("{{ shop.name }}", "Acme"),
         (
             "{{ platform.name }}: {{ platform.rules }}",

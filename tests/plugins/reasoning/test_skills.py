@@ -53,7 +53,7 @@ async def test_with_no_skills_a_request_has_no_word_of_them_until_one_is_install
         )
         await bot.advance(1)
         await bot.ask("again")
-        assert skill_tools(bot.model.requests[-1]) == {"list_skills", "load_skill"}
+        assert skill_tools(bot.model.requests[-1]) == {"load_skill"}
         assert "chat-digest: Summarise" in bot.model.requests[-1].messages[0].content
 
 

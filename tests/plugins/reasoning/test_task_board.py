@@ -4,6 +4,7 @@ import re
 from contextlib import asynccontextmanager
 
 import pytest
+from bots import briefing
 
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import tool
@@ -39,7 +40,7 @@ class Rig:
         asked = request.messages[at].content
         word = next(word for word in reversed(re.findall(r"\w+", asked)) if word in self.plays)
         rounds = sum(message.role == "assistant" for message in request.messages[at:])
-        self.seen += [] if rounds else [(word, asked)]
+        self.seen += [] if rounds else [(word, f"{briefing(request)}\n{asked}")]
         results = [message.content for message in request.messages[at:] if message.role == "tool"]
         return self.plays[word][rounds] if rounds < len(self.plays[word]) else "\n".join(results)
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 import trio
-from bots import OPEN, fate_of, prompt_text, tool_results
+from bots import OPEN, conversation, fate_of, prompt_text, tool_results
 from msgspec.structs import replace
 
 from hubbub.contrib.testing import call, open_bot, plugin
@@ -153,7 +153,8 @@ async def test_reported_usage_tightens_the_estimate(mock_clock):
         bot.model.otherwise = lambda request: ModelResponse(message=reply, usage=Usage(prompt_tokens=2 * size(request)))
         for _ in range(12):
             await bot.ask("some words " * 80)
-        assert room / 2 < max(2 * size(request) for request in bot.model.requests) <= room
+        _before_any_report, *later = bot.model.requests
+        assert room / 2 < max(2 * size(request) for request in later) <= room
 
 
 @pytest.mark.parametrize("most", [0, 1, 4, 45])
@@ -161,7 +162,7 @@ async def test_history_turns_bounds_the_exchanges_however_large_the_window(mock_
     async with open_bot(BUSY + f"[plugins.token_budget]\nhistory_turns = {most}") as bot:
         window(bot, 10**6)
         await talk(bot, range(most + 4))
-        assert max(sum(m.role == "assistant" for m in request.messages) for request in bot.model.requests) == most
+        assert max(sum(m.role == "assistant" for m in conversation(request)) for request in bot.model.requests) == most
 
 
 @pytest.mark.parametrize("cap", ["chatter_messages = 3", "chatter_tokens = 80"])
@@ -195,7 +196,8 @@ async def test_older_turns_roll_into_a_summary_when_idle_which_lasts_until_a_res
         await bot.restart()
         await talk(bot, range(7, 9))
         assert 'for reference only">\nNOTES\n' in sides.seen
-        assert re.findall(r"fact-(\d)", sides.seen) == ["5", "6", "7", "3", "4", "8"]
+        unsearched = re.sub(r'(?s)<context source="older messages.*?</context>', "", sides.seen)
+        assert re.findall(r"fact-(\d)", unsearched) == ["5", "6", "7", "3", "4", "8"]
         await bot.advance(20)
         assert "NOTES" in prompt_text(sides.summaries[1])
         await bot.ask("/reset")
@@ -220,7 +222,8 @@ async def test_a_model_that_fails_or_hangs_delays_no_reply_and_a_local_summary_s
 
 
 async def test_a_summary_request_fits_a_small_window(mock_clock):
-    few_tools = '[agents.bot]\nextends = "standard"\nplugins = ["model", "chat"]\nwithout = ["memory"]\n'
+    few_tools = '[agents.bot]\nextends = "standard"\nplugins = ["model", "chat"]\n'
+    few_tools += 'without = ["memory", "scheduler", "media"]\n'
     async with open_bot(BUSY + few_tools + "[plugins.token_budget]\nsummary_after_turns = 2") as bot:
         room, sides = window(bot, 1200), Sides(bot, "long notes " * 2000)
         for number in range(12):

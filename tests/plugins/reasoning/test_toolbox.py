@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 import trio
-from bots import AT_ONCE, NO_PRE_REPLY, OPEN, tool_results
+from bots import AT_ONCE, NO_PRE_REPLY, OPEN, briefing, tool_results
 
 from hubbub.contrib.testing import call, open_bot, plugin
 from hubbub.kernel import tool
@@ -123,11 +123,13 @@ async def test_a_tool_that_keeps_failing_rests_and_is_then_tried_again(mock_cloc
 
 @pytest.fixture
 def many():
-    described = {f"crm__record_{number}": f"Update customer record kind {number}." for number in range(300)}
-    described |= {
+    records = {f"crm__record_{number}": f"Update customer record kind {number}." for number in range(300)}
+    described = {
         "wx__getForecast": "Weather for a city.",
         "fx__convert": "换算两种货币的汇率",
         "zip__pack": "Compress.",
+        **records,
+        "crm__shrink": "Deflate an archive.",
     }
 
     async def run(arguments, turn):
@@ -152,22 +154,23 @@ def listed(request):
 @pytest.mark.parametrize(
     ("text", "wanted"), [("any forecasts for Oslo?", "wx__getForecast"), ("今天美元的汇率是多少", "fx__convert")]
 )
-async def test_of_hundreds_of_tools_only_the_relevant_are_sent(mock_clock, many, text, wanted):
+async def test_of_hundreds_of_tools_the_same_are_sent_and_the_relevant_told_of(mock_clock, many, text, wanted):
     async with open_bot(CONFIG, plugins=many) as bot:
         await bot.ask(text)
         assert {wanted, "search_tools"} <= set(names := listed(bot.model.requests[0]))
-        assert len(names) < 10
-        await bot.ask("update the customer record")
-        assert len(listed(bot.model.requests[1])) == 24
+        assert len(names) == 24
+        await bot.ask("deflate the archive")
+        assert listed(bot.model.requests[1]) == names
+        assert ["crm__shrink" in briefing(request) for request in bot.model.requests] == [False, True]
 
 
 async def test_the_model_can_search_for_more_and_call_one_that_was_not_sent(mock_clock, many):
     async with open_bot(CONFIG, plugins=many) as bot:
-        bot.model.script([call("search_tools", query="compressing"), call("fx__convert")])
+        bot.model.script([call("search_tools", query="deflating"), call("crm__record_299")])
         await bot.ask("make it smaller")
         before, after = bot.model.requests
-        assert tool_results(after) == ["zip__pack: Compress.", "ran"]
-        assert {"zip__pack", "fx__convert"} <= set(listed(after)) - set(listed(before))
+        assert tool_results(after) == ["crm__shrink: Deflate an archive.", "ran"]
+        assert {"crm__shrink", "crm__record_299"} <= set(listed(after)) - set(listed(before))
 
 
 async def test_a_search_finds_no_tool_that_the_sender_may_never_use(mock_clock, many):
@@ -175,7 +178,8 @@ async def test_a_search_finds_no_tool_that_the_sender_may_never_use(mock_clock, 
     async with open_bot(OPEN + rules, plugins=many) as bot:
         bot.model.script(call("search_tools", query="compress"))
         await bot.ask("make it smaller")
-        assert tool_results(bot.model.requests[-1]) == ["No tool matches. Try other words."]
+        [result] = tool_results(bot.model.requests[-1])
+        assert (result.startswith("No tool matches."), "zip__pack" in result) == (True, False)
 
 
 async def test_current_time_is_in_the_configs_zone_or_the_one_asked_for(mock_clock):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 import trio
-from bots import prompt_text
+from bots import briefing, prompt_text
 from recall import config, days_pass, prompt_for, stored_bytes
 from society import HOUR
 
@@ -41,7 +41,7 @@ async def test_enough_messages_make_a_profile_that_shapes_replies_after_a_restar
         await prompt_for(bot, "any tips?", sender="ann", group="team")
         [reply] = bot.model.requests
         shown = "ann (id ann)\n  summary: A beekeeper.\n  traits: patient\n  interests: apiaries\n  style: terse\n</"
-        assert shown in reply.messages[-1].content
+        assert shown in briefing(reply)
         assert len(bot.model.asides) == 1
 
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from bots import prompt_text, tool_results
+from bots import briefing, prompt_text, tool_results
 from recall import config, stored_bytes, use
 from society import DAY, HOUR, TimedChat, instant, mentioned, sleep_until, two_agents
 
@@ -48,14 +48,14 @@ async def test_field_report_o1_daily_at_nine_in_berlin_across_a_clock_change_on_
         bot.chat.clock = bot.clock
         await sleep_until(bot, "2027-03-26T12:00Z")
         await add(bot, "Post the agenda", cron="0 9 * * *", group="team")
-        assert "2027-03-26T13:00+01:00 (Europe/Berlin)" in bot.model.requests[0].messages[-1].content
+        assert "26 March 2027, 13:00 (Europe/Berlin)" in briefing(bot.model.requests[0])
         bot.model.otherwise = "Agenda."
         await bot.advance(2 * DAY)
         await bot.restart()
         await bot.advance(DAY)
         due = ["2027-03-27T09:00+01:00", "2027-03-28T09:00+02:00", "2027-03-29T09:00+02:00"]
         assert bot.chat.arrivals("Agenda.") == pytest.approx([instant(each) for each in due], abs=1)
-        assert "2027-03-29T09:00+02:00 (Europe/Berlin)" in bot.model.requests[-1].messages[-1].content
+        assert "29 March 2027, 09:00 (Europe/Berlin)" in briefing(bot.model.requests[-1])
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_times_as_models_write_them(at, due):
         ({}, "exactly one"),
         ({"at": "10:00", "after_seconds": 5}, "exactly one"),
         ({"at": "2020-01-01T10:00"}, "has passed. It is now Fri 2027-01-15 08:00 (UTC)"),
-        ({"at": "tomorrow"}, "is no time"),
+        ({"at": "some day"}, "is no time"),
         ({"at": "2027-02-01"}, "is no time"),
         ({"at": "0001-01-01T00:00"}, "has passed"),
         ({"at": "9999-12-31T23:59"}, "days ahead"),
@@ -248,7 +248,7 @@ async def test_a_scheduled_turn_cannot_schedule(mock_clock):
         await add(bot, after_seconds=10)
         bot.model.script(call("schedule_add", task="again", after_seconds=10), "No.")
         await bot.reply()
-        assert [spec.name for spec in bot.model.requests[-1].tools if "schedule" in spec.name] == ["schedule_list"]
+        assert not any("schedule" in spec.name for request in bot.model.requests[-2:] for spec in request.tools)
         assert "Only a person's message" in tool_results(bot.model.requests[-1])[-1]
 
 
@@ -326,7 +326,8 @@ async def test_a_call_that_needs_approval_asks_when_it_runs(mock_clock, run_now)
         ({"tool": "cuont"}, "`count`"),
         ({"tool": "schedule_add"}, "no tool 'schedule_add' that can be put off"),
         ({"tool": "count", "arguments": {"step": "many"}}, "arguments for count are wrong"),
-        ({"tool": "count", "run_now": True, "at": "never"}, "exactly one"),
+        ({"tool": "count", "run_now": True, "at": "10:00"}, "exactly one"),
+        ({"tool": "count", "run_now": True, "at": "never"}, "is no time"),
         ({"tool": "count", "run_now": True, "cron": "@daily"}, "takes no cron"),
     ],
 )

@@ -90,6 +90,6 @@ async def test_a_repeated_chunk_is_harmless_and_a_missing_one_is_named(mock_cloc
 
 
 async def test_without_the_plugin_an_adapter_is_told_so(mock_clock):
-    async with open_bot(chat=MediaChat()) as bot:
+    async with open_bot(config() + 'without = ["media"]', chat=MediaChat()) as bot:
         with pytest.raises(AttachmentError, match="`media` enabled"):
             await bot.chat.transfers.store(b"x", "ann")

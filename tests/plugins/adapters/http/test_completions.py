@@ -8,6 +8,7 @@ import openai
 import pydantic
 import pytest
 import trio
+from bots import conversation, prompt_text
 from http_rig import assistant, open_site, user
 from msgspec.structs import replace
 from nats_server import NatsServer
@@ -149,7 +150,9 @@ async def test_what_middleware_takes_out_reaches_the_model_in_no_role(tmp_path):
 
     async with open_site(tmp_path, plugins={"mask": plugin(middleware=[mask])}) as site:
         await site.ask({"role": "system", "content": "hush-hush"}, "hush-hush", assistant("hush-hush"), "hush-hush")
-    assert [message.content.count("MASKED") for message in site.model.requests[-1].messages] == [1] * 4
+    request = site.model.requests[-1]
+    assert [message.content.count("MASKED") for message in (request.messages[0], *conversation(request))] == [1] * 4
+    assert "hush-hush" not in prompt_text(request)
 
 
 async def test_many_requests_at_once_each_get_their_own_answer_past_the_limits_for_chats(tmp_path):
@@ -194,7 +197,7 @@ async def test_a_rewritten_draft_begins_again_and_the_conversation_is_still_know
 
 async def test_a_question_ends_the_response_and_the_next_request_answers_it_after_a_restart(tmp_path):
     async with open_site(tmp_path, plugins=TOOLS) as site:
-        site.model.script(["two words", call("which_city")])
+        site.model.script(["One moment.", call("which_city")])
         asked = await site.complete("the weather?")
     assert (asked.choices[0].message.content, asked.usage.completion_tokens) == ("Which city?", 2)
     async with open_site(tmp_path, plugins=TOOLS) as site:
@@ -307,7 +310,7 @@ async def test_an_image_comes_as_a_data_url_and_is_at_least_named(tmp_path, stor
         seen.append(message)
         return await call_next(message)
 
-    async with open_site(tmp_path, plugins={"n": plugin(middleware=[note])}, listed=["attachments"] * stored) as site:
+    async with open_site(tmp_path, plugins={"n": plugin(middleware=[note])}, without=["media"] * (not stored)) as site:
         await site.ask(image(f"data:image/png;base64,{base64.encodebytes(PNG).decode()}"))
         media = seen[0].segments[1]
         assert (type(media), media.media_type, media.size, bool(media.hash)) == (Image, "image/png", len(PNG), stored)
