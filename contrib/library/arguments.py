@@ -10,7 +10,7 @@ from typing import Any
 from hubbub.kernel import tool
 from hubbub.schemas import InputError, Sender, Tool, well_formed
 
-PROGRAM = Sender(id="@program", name="user")
+PROGRAM = Sender(id="@program")
 
 
 def check(name: str, given: object, kind: type | UnionType, wanted: str) -> None:

@@ -25,6 +25,7 @@ server = "127.0.0.1:{port}"
 tls = false
 nick = "hubbub"
 channels = ["#lab"]
+max_lines = 10
 
 [plugins.matrix]
 homeserver = "{url}"

@@ -112,7 +112,8 @@ class History(Conversations):
         if found := self._language_in(messages):
             return found
         last = messages[-1]
-        recent = await self.inbox.recent(last.chat, last.audience(self.agent.id), None, MAX_CHATTER)
+        before = last.position or None  # later words must not change a prompt that is resumed or replayed
+        recent = await self.inbox.recent(last.chat, last.audience(self.agent.id), before, MAX_CHATTER)
         people = sorted((m for m in recent if not m.agent), key=lambda m: m.sender.id == last.sender.id)
         return self._language_in(people) or "en"
 

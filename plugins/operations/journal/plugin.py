@@ -23,6 +23,8 @@ from hubbub.schemas import (
 if TYPE_CHECKING:
     from hubbub.plugins.operations.journal.replay import Replayer
 
+LOOK_BACK = 1000  # turns, for what an adapter that is not running has declared
+
 
 @dataclass(frozen=True)
 class StoredJournal(Journal):
@@ -43,7 +45,12 @@ class StoredJournal(Journal):
 
     async def preview(self, turn: str | Message, *, prompts: Prompts | None = None) -> ModelRequest | None:
         if isinstance(turn, Message):
-            made_up = TurnRecord(id=new_id(), agent=self.agent.id, messages=(turn,), started=self.clock.now())
+            recent = await self.archive.recent(LOOK_BACK)
+            there = (record for record in recent if record.messages[-1].chat.adapter == turn.chat.adapter)
+            platform = next((record.platform for record in there if record.platform), None)
+            made_up = TurnRecord(
+                id=new_id(), agent=self.agent.id, messages=(turn,), started=self.clock.now(), platform=platform
+            )
             return await self._replayer().preview(made_up, prompts, stored=False)
         record = await self.archive.get(turn)
         return await self._replayer().preview(record, prompts, stored=True) if record else None

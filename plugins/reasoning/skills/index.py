@@ -11,10 +11,11 @@ from hubbub.plugins.reasoning.skills.text import one_line
 
 _WIDTHS = (1024, 400, 200, 100, 50, 0)
 _WORD = re.compile(r"([\u3040-\u9fff\uac00-\ud7af]+)|[^\W_\u3040-\u9fff\uac00-\ud7af]+")
-_COMMON = frozenset(
-    "the and for with what when who how thi that use you your are can ask som someon someth about from doe hav has was want"
-    " 什么 怎么 使用 有人 一下 我们 多少".split()  # noqa: SIM905
+_COMMON_STEMS = (
+    "the and for with what when who how thi that use you your are can ask som someon someth about from doe hav has was"
+    " want 什么 怎么 使用 有人 一下 我们 多少"
 )
+_COMMON = frozenset(_COMMON_STEMS.split())
 _ENDING = re.compile(r"(?<=\w{3})(ing|ed|es|e|s)$")
 
 

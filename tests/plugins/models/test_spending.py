@@ -60,8 +60,9 @@ def costing(prompt, answer=0, cached=0, seconds=0):
 def capped():
     """A bot whose every call costs 1,000 tokens."""
 
-    def start(settings="", before="", prices=None, folder=None, **hooks):
+    def start(settings="", before="", prices=None, folder=None, with_tools=True, **hooks):
         model = ScriptedModel()
+        model.profile = replace(model.profile, tools=with_tools)  # their specs are most of a short prompt
         model.profile = replace(model.profile, answer_tokens=1000, prices=prices or Prices(input=1, cached=1, output=1))
         model.otherwise = costing(100, 900)
         config = f"{OPEN}{NO_PRE_REPLY}{ROLES}{before}\n[plugins.spending]\n{settings}"
@@ -168,7 +169,7 @@ async def test_a_money_cap_on_a_model_with_no_prices_is_pointed_out(mock_clock, 
 async def test_fifty_turns_at_once_neither_overshoot_nor_fail_for_others_reservations(
     mock_clock, capped, answer, answered
 ):
-    async with capped("agent.tokens = 10500") as bot:
+    async with capped("agent.tokens = 10500", with_tools=False) as bot:
         bot.model.otherwise = costing(50, answer, seconds=20)
         for sender in range(50):
             await bot.say("hello there", sender=str(sender))
@@ -191,7 +192,7 @@ async def test_the_wait_for_others_has_a_deadline_and_a_long_call_keeps_its_hold
 
 
 async def test_a_small_cap_allows_a_first_call_with_a_short_answer_but_no_huge_one(mock_clock, capped):
-    async with capped("sender.tokens = 400") as bot:
+    async with capped("sender.tokens = 400", with_tools=False) as bot:
         bot.model.otherwise = costing(300, 900)
         assert await bot.ask("many words " * 130) == "ok"
         assert bot.model.requests[0].max_tokens == 128
@@ -203,7 +204,7 @@ async def test_a_small_cap_allows_a_first_call_with_a_short_answer_but_no_huge_o
 async def test_unreported_usage_is_estimated_a_failure_is_free_and_a_stopped_call_costs_its_prompt(
     mock_clock, capped, settings
 ):
-    async with capped(settings) as bot:
+    async with capped(settings, with_tools=False) as bot:
         silent = ModelResponse(message=ModelMessage(role="assistant", content="word " * 600))
         bot.model.script(silent, ModelError("bad key"), [100, "never"])
         await bot.ask("hello there", sender="a")

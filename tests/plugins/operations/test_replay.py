@@ -370,3 +370,11 @@ async def test_a_skill_that_the_task_installed_changes_nothing(mock_clock, tmp_p
         await bot.restart()
 
         await assert_identical(bot)
+
+
+async def test_later_words_in_another_language_do_not_change_a_replay(mock_clock):
+    async with open_bot(QUIET) as bot:
+        await bot.ask("42")
+        first = await newest(bot)
+        await bot.ask("今天天气怎么样")
+        await assert_identical(bot, first)

@@ -1,5 +1,7 @@
 """`hubbub prompts`, through the installed command."""
 
+import re
+
 import pytest
 from fake_openai import FakeOpenAI
 from running import Home, json_lines, model_environment
@@ -26,20 +28,25 @@ def home(tmp_path, model):
         yield home
 
 
+def timeless(messages):
+    return re.sub(r"\w+ \d+ \w+ \d{4}, \d\d:\d\d", "now", str(messages))
+
+
 def test_render_shows_the_request_that_the_model_then_gets(home, model):
-    [shown] = json_lines(home.run("prompts", "render", "--json", "a good map?").stdout)
-    assert not model.requests + model.probes
+    home.run("ask", "hello")  # the terminal has now declared what it can show
+    [shown] = json_lines(home.run("prompts", "render", "--json", "--sender", "owner", "a good map?").stdout)
+    assert len(model.requests + model.probes) == 1
     [result] = json_lines(home.run("ask", "--json", "a good map?").stdout)
-    assert shown["messages"] == model.requests[0].messages
+    assert timeless(shown["messages"]) == timeless(model.requests[1].messages)
     assert "skill_install" in shown["messages"][0]["content"]
     assert shown["version"] == result["prompt_version"]
     assert f"{shown['version']}  wren@1  rules.md@1" in home.run("trace").stdout
     (home.folder / "prompts/rules.md").write_text("Hurry.")
     [recorded] = json_lines(home.run("prompts", "render", "--json", "--turn", "last").stdout)
-    assert (recorded["messages"], recorded["version"]) == (shown["messages"], shown["version"])
+    assert (recorded["messages"], recorded["version"]) == (model.requests[1].messages, shown["version"])
     place = "--chat", "console:team", "--sender", "console:ann"
     text = home.run("prompts", "render", "--variant", "brief", *place).stdout
-    assert all(part in text for part in ("── system ──", "Be brief.", "[ann (id ann)]: Hello", "multiply"))
+    assert all(part in text for part in ("── system ──", "Be brief.", "My name is ann.", "Hello", "multiply"))
 
 
 def test_diff_of_variants_files_and_a_turn(home):

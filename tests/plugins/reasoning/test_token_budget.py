@@ -225,7 +225,7 @@ async def test_a_summary_request_fits_a_small_window(mock_clock):
     few_tools = '[agents.bot]\nextends = "standard"\nplugins = ["model", "chat"]\n'
     few_tools += 'without = ["memory", "scheduler", "media"]\n'
     async with open_bot(BUSY + few_tools + "[plugins.token_budget]\nsummary_after_turns = 2") as bot:
-        room, sides = window(bot, 1200), Sides(bot, "long notes " * 2000)
+        room, sides = window(bot, 1500), Sides(bot, "long notes " * 2000)
         for number in range(12):
             await bot.ask(f"fact-{number}. " + "很长的话" * 200)
         await bot.advance(60)

@@ -129,7 +129,7 @@ def many():
         "fx__convert": "换算两种货币的汇率",
         "zip__pack": "Compress.",
         **records,
-        "crm__shrink": "Deflate an archive.",
+        "crm__shrink": "Shrink an archive.",
     }
 
     async def run(arguments, turn):
@@ -159,17 +159,17 @@ async def test_of_hundreds_of_tools_the_same_are_sent_and_the_relevant_told_of(m
         await bot.ask(text)
         assert {wanted, "search_tools"} <= set(names := listed(bot.model.requests[0]))
         assert len(names) == 24
-        await bot.ask("deflate the archive")
+        await bot.ask("shrink the archive")
         assert listed(bot.model.requests[1]) == names
         assert ["crm__shrink" in briefing(request) for request in bot.model.requests] == [False, True]
 
 
 async def test_the_model_can_search_for_more_and_call_one_that_was_not_sent(mock_clock, many):
     async with open_bot(CONFIG, plugins=many) as bot:
-        bot.model.script([call("search_tools", query="deflating"), call("crm__record_299")])
+        bot.model.script([call("search_tools", query="shrinking"), call("crm__record_299")])
         await bot.ask("make it smaller")
         before, after = bot.model.requests
-        assert tool_results(after) == ["crm__shrink: Deflate an archive.", "ran"]
+        assert tool_results(after) == ["crm__shrink: Shrink an archive.", "ran"]
         assert {"crm__shrink", "crm__record_299"} <= set(listed(after)) - set(listed(before))
 
 

@@ -120,7 +120,8 @@ async def test_once_the_bots_words_have_scrolled_away_nothing_is_scored_until_it
 
 
 async def test_a_call_costs_the_policy_one_read_and_idle_chatter_two(mock_clock, monkeypatch):
-    async with open_bot(policy()) as bot:
+    no_reminders = '[agents.bot]\nextends = "standard"\nplugins = ["model", "chat"]\nwithout = ["scheduler"]\n'
+    async with open_bot(policy() + no_reminders) as bot:  # their prompt section reads the chat too
         store, reads = await bot.app.get(Store), []
 
         def counted(method):

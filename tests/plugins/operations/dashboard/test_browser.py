@@ -130,7 +130,7 @@ def test_a_settings_change_takes_effect_and_is_rolled_back(panel, page, model):
     go(page, "Settings")
     page.get_by_label("instructions").fill("Be wordy.")
     page.get_by_role("link", name="Plugins", exact=True).click()
-    page.get_by_role("switch", name="scheduler").check()
+    page.get_by_role("switch", name="task_board").check()
     page.get_by_role("switch", name="memory").uncheck()
     page.get_by_role("link", name=re.compile("^sandbox")).click()
     page.get_by_label("approval_seconds").fill("-1")
@@ -142,13 +142,13 @@ def test_a_settings_change_takes_effect_and_is_rolled_back(panel, page, model):
     assert panel.file.read_text() == before
     page.keyboard.press("Enter")
     expect(page.get_by_role("status")).to_contain_text("Saved and applied.")
-    lists = '"abacus", "scheduler"]\nwithout = ["memory"]'
+    lists = '"abacus", "task_board"]\nwithout = ["memory"]'
     assert panel.file.read_text() == before.replace("brief", "wordy").replace('"abacus"]', lists)
 
     panel.say("hello")
     tools = [tool["function"]["name"] for tool in model.requests[-1].body["tools"]]
     assert "Be wordy." in model.requests[-1].messages[0]["content"]
-    assert ("schedule_add" in tools, "memory_add" in tools) == (True, False)
+    assert ("dispatch_task" in tools, "memory_add" in tools) == (True, False)
 
     page.get_by_role("link", name="History").click()
     press(page, "Go back to before this")
