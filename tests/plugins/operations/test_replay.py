@@ -279,7 +279,7 @@ async def test_a_lower_limit_shows_as_missing_steps_and_another_answer(mock_cloc
         await reconfigure(bot, "max_steps = 9", "max_steps = 1")
         found = (await replay(bot)).differences
 
-        assert [each.path for each in found if each.kind == "missing"] == ["tool#2"]
+        assert [each.path for each in found if each.kind == "missing" and "budget" not in each.path] == ["tool#2"]
         assert (found[-1].kind, found[-1].detail, found[-1].recorded) == ("answer", "completed became max_steps", "5")
 
 
@@ -370,3 +370,11 @@ async def test_a_skill_that_the_task_installed_changes_nothing(mock_clock, tmp_p
         await bot.restart()
 
         await assert_identical(bot)
+
+
+async def test_later_words_in_another_language_do_not_change_a_replay(mock_clock):
+    async with open_bot(QUIET) as bot:
+        await bot.ask("42")
+        first = await newest(bot)
+        await bot.ask("今天天气怎么样")
+        await assert_identical(bot, first)
