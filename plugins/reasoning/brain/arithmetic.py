@@ -16,13 +16,16 @@ MAX_EXPRESSION = 1000
 MAX_BITS = 10_000  # about 3,000 digits
 DIGITS = 30
 
-_SIGNS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "（": "(", "）": ")", "^": "**", "=": None, "\n": " "})
-_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?![\d,])")
-_PERCENT = re.compile(r"([\d.]+) ?%(?! *[\d(])")
-_CALL = re.compile(r"[a-z]\(")
+_SIGNS = str.maketrans({"×": "*", "·": "*", "÷": "/", "−": "-", "（": "(", "）": ")", "^": "**", "\n": " "})
+_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}(?:,\d{3})+(?!,?\d)")
+_PERCENT = re.compile(r"([\d.]+)(?! % ?[-+]\d) ?%(?! *[\d(])")
+_PERCENT_ADDED = re.compile(r"\A[\d.,]+ ?[-+] ?[\d.]+ ?%\Z")
+_TIMES = re.compile(r"(?<=\d) ?(?<!\b0)x ?(?=\d)")
+_LIST = re.compile(r"m(?:in|ax)\((?!.*, )")
 _SUM_WORDS = (
-    r"\b(?:times|plus|minus|divided?|multipl\w+|split|each|per|total|sum|altogether|together|percent|squared?|root|average"
-    r"|calculate|work out)\b|\d ?[*×÷^+x] ?\d|\d [-/] \d|%|乘|除|加|减|平摊|平分|均摊|每人|一共|总共|合计|等于|算|平方|折"
+    r"\b(?:times|plus|minus|divided?|multipl\w+|split|each|per|total|sum|altogether|together|percent|squared?|root"
+    r"|average|calculate|work out)\b|\d ?[*×÷^+x] ?\d|\d [-/] \d|%"
+    r"|乘|除|加|减|平摊|平分|均摊|每人|一共|总共|合计|等于|算|平方|折"
 )
 _A_SUM = rf"(?s)\A(?=.*\d)(?=.*(?:{_SUM_WORDS}))"
 _PRECISE = Context(prec=DIGITS)
@@ -37,9 +40,12 @@ async def calculate(expression: str) -> str:
     """Work out arithmetic exactly."""
     if len(expression) > MAX_EXPRESSION:
         raise ToolError(f"An expression can have {MAX_EXPRESSION} characters.")
-    source = _PERCENT.sub(r"(\1/100)", re.sub(r"(?<=\d) ?x ?(?=\d)", "*", expression.translate(_SIGNS))).strip()
-    if not _CALL.search(source):  # or the comma may part two arguments
+    source = _TIMES.sub("*", expression.translate(_SIGNS)).strip(" =")
+    if _PERCENT_ADDED.match(source):
+        raise ToolError("Say what the percentage is of, as in 80 + 80 * 15%.")
+    if not _LIST.search(source):  # or the comma may part two arguments
         source = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), source)
+    source = _PERCENT.sub(r"(\1/100)", source).strip()
     evaluation = _Evaluation(source)
     try:
         value = evaluation.of(ast.parse(source, mode="eval").body)
@@ -58,7 +64,7 @@ def _rounded(value: Fraction, places: Fraction = Fraction(0)) -> Fraction:
 
 
 def _power(base: Fraction, exponent: Fraction) -> Fraction:
-    if max(abs(base.numerator), base.denominator).bit_length() * abs(exponent) > MAX_BITS and abs(base) not in (0, 1):
+    if (max(abs(base.numerator), base.denominator).bit_length() - 1) * abs(exponent) > MAX_BITS:
         raise ToolError("That number is too large.")
     if exponent.denominator == 1:
         return base**exponent.numerator

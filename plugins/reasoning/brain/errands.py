@@ -16,12 +16,19 @@ MAX_READ = 2000  # of a person's text; a pasted document is no plain request
 MAX_ASIDE = 400  # a longer reply that nobody asked to be an errand is a piece of writing
 
 _REFUSAL = re.compile(
-    r"\A\W*(?:(?:I['’]m |I am )?(?:sorry|unable|afraid)|I (?:can['’]?(?:no)?t|don['’]t)|很?抱歉|对不起|我?(?:无法|不能))",
-    re.I,
+    r"\A\W*(?:(?:I['’]m |I am )?(?:sorry(?! (?:to hear|about|for))|unable|afraid)|I (?:can['’]?(?:no)?t|don['’]t)"
+    r"|很?抱歉|对不起|我?(?:无法|不能))",
+    re.IGNORECASE,
 )
 _WRITING = re.compile(
-    r"\b(?:translate|(?:re)?write|draft|rephrase|reword|repeat|say|poem|story|lyrics|into [A-Z]\w+)\b"
-    r"|翻译|写|改成|润色|怎么说",
+    r"\b(?:translate|(?:re)?write|draft|rephrase|reword|proofread|repeat|say|poem|story|lyrics|example|pretend"
+    r"|how (?:do|does|to)|in(?:to)? \w+(?:ish|ese|ench|man|ian))\b|翻译|译成|写|改成|润色|怎么|如何|造句",
+    re.IGNORECASE,
+)
+# After these, "I will…" is an offer or a quotation.
+_NO_PROMISE = re.compile(
+    r"\b(?:if you|once you|tell me|give me|just (?:say|ask)|(?:when|what time)\b[^.!?\n]{0,80}\?)"
+    r"|如果你|只要|告诉我|(?:几点|什么时候)[^。！\n]{0,30}[?？]|[\"“「`]\Z",
     re.IGNORECASE,
 )
 
@@ -43,7 +50,7 @@ def is_plain(errand: Errand, text: str) -> bool:
 async def _settled(inquiry: Inquiry, tool: Tool, errand: Errand, reply: str) -> str:
     turn, text, names = inquiry.turn, inquiry.own_text(), {tool.spec.name, *errand.also}
     asked = len(text) <= MAX_READ and errand.asked(text)
-    claimed = (asked or len(reply) <= MAX_ASIDE) and bool(re.search(errand.claim, reply, re.IGNORECASE))
+    claimed = (asked or len(reply) <= MAX_ASIDE) and _claims(errand, reply)
     if not asked and not claimed:
         return reply
     statuses = {call.status for call in turn.executed_calls() if call.tool in names}
@@ -66,6 +73,11 @@ async def _settled(inquiry: Inquiry, tool: Tool, errand: Errand, reply: str) -> 
     elif not claimed:
         return reply
     return _mended(reply, errand.claim, await turn.phrase(errand.undone))
+
+
+def _claims(errand: Errand, reply: str) -> bool:
+    claim = re.search(errand.claim, reply, re.IGNORECASE)
+    return bool(claim and not _NO_PROMISE.search(reply, 0, claim.start()))
 
 
 async def _written(inquiry: Inquiry, tool: Tool) -> Mapping[str, Any] | None:

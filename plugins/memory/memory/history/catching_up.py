@@ -29,17 +29,19 @@ _SETTLED = re.compile(
 )
 
 _WHAT_WAS_SAID = re.compile(
-    r"\b(?:what|which|anything|any)\b[^.?!]{0,40}\b(?:decid|agreed?\b|discuss|talk(?:ed|ing)? about|said\b|settled|happen"
-    r"|going on|went on|announced|decisions|came up|news\b|new\b)"
+    r"\b(?:what|which|anything|any)\b[^.?!]{0,40}\b(?:decid|agreed?\b|discuss|talk(?:ed|ing)? about|said\b"
+    r"|settled|happen|going on|went on|announced|decisions|came up|news\b|new\b)"
     r"|\b(?:summar|recap|tl;?dr|digest|minutes of)"
-    r"|总结|概括|回顾|汇总|(?:[聊说讲定谈]|讨论|决定|发生|商量)(?:好|下|过)?[了的]?[些点]?(?:什么|啥|哪些)|(?:什么|啥|哪些)(?:决定|结论|安排|新消息|事)",
+    r"|总结|概括|回顾|汇总|(?:[聊说讲定谈]|讨论|决定|发生|商量)(?:好|下|过)?[了的]?[些点]?(?:什么|啥|哪些)"
+    r"|(?:什么|啥|哪些)(?:决定|结论|安排|新消息|事)",
     re.IGNORECASE,
 )
 _AWAY = re.compile(
     r"\b(?:what(?:'d| did| have) i miss|did i miss|catch me up|fill me in|bring me up to (?:date|speed))"
     r"|\b(?:summari[sz]e|recap|sum up)\b.{0,12}\b(?:chat|conversation|discussion|thread)"
     r"|\bwhat (?:was|has been|did (?:we|they|you all)|have (?:we|they)) (?:decided?|agreed?|discuss(?:ed)?)\W*$"
-    r"|错过了?(?:什么|啥)|爬楼|(?:总结|概括|回顾).{0,6}(?:聊天|群里|讨论|消息)|(?:大家|你们|群里).{0,4}(?:聊|讨论|定)了?些?(?:什么|啥)",
+    r"|错过了?(?:什么|啥)|爬楼|(?:总结|概括|回顾).{0,6}(?:聊天|群里|讨论|消息)"
+    r"|(?:大家|你们|群里).{0,4}(?:聊|讨论|定)了?些?(?:什么|啥)",
     re.IGNORECASE,
 )
 
