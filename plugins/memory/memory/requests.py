@@ -14,23 +14,24 @@ _ASKING = (
 _TELLING = (
     r"(?:remember|memori[sz]e|(?:make|take) a note(?: of)?|note (?:down|this)|jot down|keep in mind"
     r"|(?:don'?t|do not) forget)\b"
-    r"(?! +(?:to|when|what|who|how|where|why|which|if|whether|me|last|back|the time|that time)\b)"
+    r"(?! +(?:to|when|what|who|how|where|why|which|if|whether|me|last|back|the time|that time|the \w+(?=[.!]*\Z))\b)"
     r"(?![^.!?\n]{0,300}\?)"
 )
 _REMEMBER = (
     rf"(?:{_START}|(?<=, )(?=please)){_POLITE}(?:{_ASKING}|{_TELLING})(?: (?:that|this|it)\b)?(?: for me| please)?"
     rf"[ ,:.!]*|(?:{_START}|(?<=[，,]))(?:请|麻烦|你|帮我|帮忙|替我|给我|要|一定|务必|能不能|可以){{0,4}}"
     r"(?:记住|记一下|记下来?|记着|记好|记一笔|记录一下)(?![了没吗多哪什来的])"
-    r"(?![^。！？\n]{0,60}(?:怎么|如何|什么|[了得]吗|方法|技巧))(?:一下|这个|这点|这件事)?[哦啊呀哈]?[ ，,：:。！!]*"
+    r"(?![^。！？\n]{0,60}(?:怎么|如何|什么|啥|[了得]吗|方法|技巧))(?:一下|这个|这点|这件事)?[哦啊呀哈]?[ ，,：:。！!]*"
 )
 _CORRECT = (
     rf"{_START}{_POLITE}(?:(?:(?:a |small |quick ){{0,2}}correction|correct that|update that) ?[:,.-]"
     r"(?! ?(?:please|make|use|add|write|give|show|translate|i meant)\b)"
     r"|(?:correct|update|fix|change) (?:your (?:memory|notes?|records?)|what you (?:remember|know|noted))\b)"
-    rf"|{_START}(?:请|麻烦|帮我){{0,2}}(?:(?:更正|纠正)(?:一?下)?[，,：:]|(?:更新|修?改)(?:一?下)?(?:你的)?记忆|你记错了)"
+    rf"|{_START}(?:请|麻烦|帮我){{0,2}}(?:(?:更正|纠正)(?:一?下)?[，,：:]|(?:更新|修?改)(?:一?下)?(?:你的)?记忆"
+    r"|你记错了(?![，,]?[再重]))"
 )
 _CHANGED = r"\b(?:now|moved|changed|no longer|instead|any ?more|actually|not)\b|现在|改|换|搬|不是|不再"
-_STATEMENT = r"\b(?:i|my|we|our|is|are|has|now|moved|changed)\b|[我是在改换搬]"
+_STATEMENT = r"\b(?:i|my|we|our|is|(?<!you )are|has|now|moved|changed)\b|我|(?<![你真])是|[在改换搬]"
 _QUESTION = re.compile(rf"{_START}[^.!?;\n。！？；]{{1,300}}[?？]")
 _WORDS = re.compile(r"\w\W+\w|[^\W\x00-\x7f]{2}")
 

@@ -25,7 +25,7 @@ _DEPENDS = (
 _CONDITION = r"\b(?:if|only|unless|once|when|whenever|otherwise|nothing)\b|如果|要是|若|才|否则|一旦|不然|没有|再告诉"
 _OPENING = (
     r"(?:hey|hi|and|also|please|pls|(?:can|could|would|will) you|to|that|about|of|for)\b"
-    r"|请|麻烦|帮我|你|记得|能不能|可以"
+    r"|请|麻烦|帮我|你|记得|能不能|可以|能(?=[在帮\0])"
 )
 _CLOSING = r"\b(?:please|pls|thanks|thank you)|谢谢|好吗|吗|吧"
 _POLITE = re.compile(rf"\A(?:\W|{_OPENING}|在(?={GAP})){{1,30}}|(?:[\s,.!?，。！？{GAP}]|{_CLOSING}){{1,30}}\Z", re.I)
@@ -37,7 +37,15 @@ _OPENS = re.compile(
 )
 # The time of the thing itself, as in "book a table for Friday", which is too late to be reminded of it.
 _OF_THE_THING = re.compile(
-    rf"(?<!reminder)(?<!alarm)(?<!timer) (?:for|from|of|is|are|due) {GAP}|{GAP}(?:['’]s|的(?!时候|{GAP}))", re.I
+    rf"(?<!reminder)(?<!alarm)(?<!timer) (?:for|from|of|about|is|are|due) {GAP}|{GAP}(?:['’]s|的(?!时候|{GAP}))", re.I
+)
+# A time stands in one piece, beside the request or at the edge of a clause. "The morning news" is none.
+_ASKED = "\1"
+_IN_ONE_PIECE = re.compile(rf"{GAP}(?:(?:[ ,，的在{_ASKED}]|at|on){{0,4}}{GAP}){{0,3}}")
+_IN_PLACE = re.compile(
+    rf"{_ASKED}(?:[ ,:，：在]|at|on|for|again|please){{0,6}}{GAP}"
+    rf"|{GAP}(?: ?(?:[,.!?;，。！？；]|\Z|please|thank)|.{{0,16}}{_ASKED})",
+    re.I,
 )
 _WAKING = r"\b(?:wake|alarm|get up)\b|闹钟|起床"
 _WORK = r"\b(?:tell|let (?:me|us) know|post|send|check|watch)\b|告诉|通知|发|查"
@@ -69,6 +77,9 @@ def time_asked(text: str) -> str:
 def _time_of_reminder(text: str) -> Spoken | None:
     if _has(_DEPENDS, text) or not (spoken := time_in(text)) or _OF_THE_THING.search(spoken.rest):
         return None
+    marked = re.sub(_REMIND, _ASKED, spoken.rest, flags=re.I)
+    if len(_IN_ONE_PIECE.findall(marked)) > 1 or not _IN_PLACE.search(marked):
+        return None
     clock = spoken.clock
     if _has(_WAKING, text) and clock and not (spoken.part or clock["half"] or clock["named"]):
         return None  # "at 6" would be read as in the evening
@@ -94,6 +105,7 @@ def _schedule_in(text: str) -> dict[str, object] | None:
     if _has(_REMIND, text) and not (reminder and _OPENS.search(rest)):
         return None
     rest = _POLITE.sub("", re.sub(_REMIND, GAP, rest, flags=re.I)) if reminder else rest
+    rest = re.sub(rf"(?<=[.!?,] ){GAP}[ {GAP}]*(?:(?:to|that|about) )?", "", rest)
     task = " ".join(re.sub(f" ?{GAP}", "", rest).split())
     return {"task": task or text, **timing, "reminder": reminder} if all(timing.values()) else None
 

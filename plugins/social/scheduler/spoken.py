@@ -58,7 +58,8 @@ _UNREAD = re.compile(
     rf"|\d[/-]\d|\bat (?:\d\d?|{_WORDED})\b[ .:-]?(?:[ap]\.?m\b|\d|{_WORDED}|in\b|on\b|or\b|ish\b|sharp\b)|\bat \d{{3}}"
     rf"|(?:\d|\b(?:{_WORDED}|last|next|after|past|till|or|not|around|by)\b|[一二两三四五六七八九十百零上差]),? ?\0"
     rf"|\b(?:\d\d?|{_WORDED}) to \0|\0,? ?(?:\d|(?:{_WORDED}|or)\b|[二两三四五六七八九十零差]|或)"
-    r"|[\d一二两三四五六七八九十][号日月年]|[下本这]个?(?:周|星期|礼拜|月)|周末|月[初中底]|[明后]年|半夜|小时|分钟",
+    r"|[\d一二两三四五六七八九十][号日月年]|[下本这]个?(?:周|星期|礼拜|月)|周末|月[初中底]|[明后]年|半夜|小时|分钟"
+    r"|\bafter (?:breakfast|lunch|dinner|work|school|class)\b|[饭班课学]后|[０-９]|[第这那]\0",
     re.I | re.A,
 )
 _NEAR = {"today": 0, "tonight": 0, "tomorrow": 1, "今": 0, "明": 1, "后": 2, "大后": 3}
