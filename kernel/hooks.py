@@ -87,6 +87,7 @@ class PromptSection:
     function: AsyncFunction
     name: str
     per_turn: bool = False
+    beside_question: bool = False
     timeout_seconds: float = 10
 
 
@@ -116,14 +117,15 @@ def task(*, always: bool = False) -> Callable[[AsyncFunction], Task]:
 
 
 def prompt_section(
-    name: str, *, per_turn: bool = False, timeout_seconds: float = 10
+    name: str, *, per_turn: bool = False, beside_question: bool = False, timeout_seconds: float = 10
 ) -> Callable[[AsyncFunction], PromptSection]:
     """Declare `async (turn, …) -> str | None`.
 
     Its text joins the system prompt, and should be the same for every turn. With `per_turn` it is
-    recorded, and joins the briefing before the turn's own text, fenced as data. One that fails or is late is left out.
+    recorded, and joins the briefing before the turn's own text, fenced as data; with `beside_question`, it joins that
+    text's own message, where a small model heeds it most. One that fails or is late is left out.
     """
-    return lambda function: PromptSection(function, name, per_turn, timeout_seconds)
+    return lambda function: PromptSection(function, name, per_turn, beside_question, timeout_seconds)
 
 
 def command(name: str, *, zh: str = "", every_agent: bool = False) -> Callable[[AsyncFunction], Command]:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
+from typing import get_args
 from zoneinfo import ZoneInfo
 
 from hubbub.plugins.common.numerals import WEEKDAYS
@@ -41,7 +42,8 @@ _CLAIMS = Phrase(
 _MEANT_PAST = Phrase("[back on {date}, not today]", "[{date}，已经过去]")
 _MEANT_TODAY = Phrase("[today, {date}]", "[今天，{date}]")
 _NEAR_DAY = re.compile(
-    r"\b(?:today|tonight|this (?:morning|afternoon|evening)|(?P<next>tomorrow))\b|今(?:天|(?=[晚早]))|(?P<han>明(?:天|(?=[晚早])))",
+    r"\b(?:today|tonight|this (?:morning|afternoon|evening)|(?P<next>tomorrow))\b"
+    r"|今(?:天|(?=[晚早]))|(?P<han>明(?:天|(?=[晚早])))",
     re.I | re.A,
 )
 _LABEL = re.compile(r"\n\W{0,3}(?:(?:At )?\d\d?:\d\d\W{1,3})?(?P<name>[^\n:：\]]{1,40}?)]?(?: said |说?[:：])")
@@ -191,6 +193,11 @@ class Transcript:
                 return f"({safe_name(segment.kind) or 'something'} that cannot be shown)"
             case _:
                 return f"({' '.join(filter(None, [segment.kind, safe_name(segment.name)]))})"
+
+
+def has_past_day(text: str) -> bool:
+    """Whether `retold` found a "tonight" or a "tomorrow" that is over."""
+    return any(_MEANT_PAST.to(language).partition("{date}")[2] in text for language in get_args(Language))
 
 
 def quotable(text: str) -> str:

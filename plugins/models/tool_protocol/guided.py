@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from hubbub.plugins.models.tool_protocol import dialect, writing
 from hubbub.plugins.models.tool_protocol.toolset import Prepared
 from hubbub.plugins.models.tool_protocol.writing import Messages
-from hubbub.schemas import ModelMessage, ToolSpec
+from hubbub.schemas import ModelMessage, ModelRequest, ToolSpec
 
 MAX_REQUEST = 2000
 MAX_CALLS = 4
@@ -59,9 +59,18 @@ def with_examples(messages: Messages, tool: ToolSpec) -> Messages:
 
 def with_results(messages: Messages) -> Messages:
     """The results as bare words, since the model would copy any tags around them. It can call nothing more."""
-    results = "\n".join(_FENCE.sub("", message.content).strip() for message in messages if message.role == "tool")
-    told = ModelMessage(role="user", content=writing.prompt("results", results=results))
+    told = ModelMessage(role="user", content=writing.prompt("results", results=_results_in(messages)))
     return writing.written_out([*(message for message in messages if message.role != "tool"), told], None)
+
+
+def results_of_step(request: ModelRequest) -> str:
+    """Those of a plan's step that needs no further tool. Retelling them, a small model adds what it only guesses."""
+    done = request.stage == "execute" and request.wanted_tools == () and request.messages[-1].role == "tool"
+    return _results_in(request.messages) if done else ""
+
+
+def _results_in(messages: Messages) -> str:
+    return "\n".join(_FENCE.sub("", message.content).strip() for message in messages if message.role == "tool")
 
 
 def bounded(schema: Any) -> Any:

@@ -9,6 +9,7 @@ from hubbub.kernel import Instance
 from hubbub.plugins.models.tool_protocol.discovery import Discovery
 from hubbub.plugins.models.tool_protocol.drafts import Habit, streamer
 from hubbub.plugins.models.tool_protocol.exchange import Exchange, Judged, Verdict, is_planned_call, new_call_id
+from hubbub.plugins.models.tool_protocol.guided import results_of_step
 from hubbub.plugins.models.tool_protocol.settings import Config, Mode, Quirks, quirks_of
 from hubbub.plugins.models.tool_protocol.toolset import Toolset, Workshop
 from hubbub.plugins.models.tool_protocol.writing import spared
@@ -67,6 +68,8 @@ class AnyModelProtocol:
     async def complete(self, model: Model, request: ModelRequest, on_draft: OnDraft | None = None) -> ModelResponse:
         quirks, habit = await self._known_of(model)
         line = _Line(model, habit, self._clock, on_draft, Usage())
+        if quirks.sparing and (results := results_of_step(request)):
+            return ModelResponse(message=ModelMessage(role="assistant", content=results), model=model.profile.model)
         if quirks.sparing:
             mode = quirks.mode if model.profile.tool_calling == "auto" else model.profile.tool_calling
             request = spared(request, reminded=mode != "json" and request.stage != "arguments")

@@ -30,6 +30,11 @@ def chose_silence(turn: Turn, text: str) -> bool:
     return bool(SILENCE.search(text)) if turn.optional else text.strip(" .。`*\n").lower() == "[silence]"
 
 
+def without_silence(text: str) -> str:
+    """The word may trail an answer."""
+    return re.sub(r"(?i)(?<=[.!?。！？\n]) ?\[silence]\Z", "", text).rstrip()
+
+
 async def so_far(inquiry: Inquiry, halt: Halt, gains: Sequence[Block], setbacks: Sequence[Block]) -> str:
     """In the model's words if it can be asked, and else as a list."""
     if not gains and halt.reason not in NOTICES:  # the chat has had its notice, or needs none

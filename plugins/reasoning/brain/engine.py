@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from hubbub.kernel import Agent, Extensions, Setup, suggestion
 from hubbub.plugins.reasoning.brain import prompt
-from hubbub.plugins.reasoning.brain.endings import chose_silence, so_far
+from hubbub.plugins.reasoning.brain.endings import chose_silence, so_far, without_silence
 from hubbub.plugins.reasoning.brain.errands import kept_true
 from hubbub.plugins.reasoning.brain.inquiry import Faculties, Inquiry
 from hubbub.plugins.reasoning.brain.lessons import Lessons
@@ -84,7 +84,7 @@ class Engine(Brain):
         if (schema := turn.messages[-1].output_schema) is None:
             if chose_silence(turn, outcome.text):
                 return Outcome(reason="chose_silence")
-            text = outcome.text
+            text = without_silence(outcome.text)
             if outcome.reason == "length" and not turn.messages[-1].api_call:  # a program is given the reason
                 text = marked_as_cut(text, await turn.phrase(CUT_OFF))
             return replace(outcome, text=await kept_true(inquiry, text))
@@ -110,6 +110,8 @@ class Engine(Brain):
         if self.senses and self.senses.notices(turn, context):
             take_in = partial(self.senses.take_in, turn, context)
             seen = await turn.step("attachments", Impression, take_in, kind="recall", durable=False)
+        near = [Block(name, data.pop(name)) for name in [*data] if name in sections and sections[name].beside_question]
+        seen = replace(seen, blocks=(*(block for block in near if block.text), *seen.blocks))
         return writer.build(instructions, wording.notes, data, seen)
 
     async def _wording(self, prompts: Prompts, turn: Turn, context: Context) -> Wording:

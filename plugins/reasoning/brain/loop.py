@@ -12,7 +12,7 @@ from hubbub.plugins.reasoning.brain.limits import LoopWatch
 from hubbub.plugins.reasoning.brain.prompt import template
 from hubbub.plugins.reasoning.brain.tidying import is_preamble
 from hubbub.plugins.reasoning.brain.toolbox import parse_arguments
-from hubbub.schemas import Block, ModelResponse, Round, ToolCall, ToolResult, ToolSpec
+from hubbub.schemas import Block, ModelResponse, Round, Tool, ToolCall, ToolResult, ToolSpec
 
 COMPARED = 2000
 CUT_OFF = ToolResult(
@@ -91,8 +91,6 @@ class Loop:
         topic = self.findings[-1].text if self.task else ""
         chosen = inquiry.shortlist(stage, tools, topic, rounds, bool(self.way_out), self.first_tool)
         listed, names = chosen.specs, {spec.name for spec in chosen.specs}
-        # What can be read from the person's own words is done afterwards, if the model leaves it.
-        spared = {t.spec.name for t in tools if self.listens and t.errand and is_plain(t.errand, inquiry.own_text())}
         hints = [Block("more tools, which search_tools gives you", "\n".join(map(described, chosen.related)))]
         if any("user_id" in spec.parameters.get("properties", ()) for spec in listed) and not inquiry.turn.chat.private:
             people = inquiry.writer.transcript.people
@@ -104,10 +102,20 @@ class Loop:
             findings=self.findings,
             rounds=rounds,
             tools=[self.way_out, *listed] if listed and self.way_out else listed,
-            wanted=[self.first_tool] if stage == "arguments" else [n for n in chosen.wanted if n not in spared],
+            wanted=self._wanted(tools, chosen.wanted, begun=bool(rounds)),
             # Forbidden tools too: a call of one must reach the sandbox, which refuses it and keeps a record.
             unlisted=[tool.spec for name, tool in (await inquiry.faculties.catalog.all()).items() if name not in names],
         )
+
+    def _wanted(self, tools: Sequence[Tool], likely: Sequence[str], *, begun: bool) -> list[str]:
+        """What a model that needs leading is led to."""
+        if self.first_tool:  # a question for the person is never pressed on it
+            named = [tool for tool in tools if tool.spec.name == self.first_tool and tool.action != "ask_user"]
+            return [] if begun and self.gains else [tool.spec.name for tool in named]
+        # What can be read from the person's own words is done afterwards, if the model leaves it.
+        text = self.inquiry.own_text()
+        plain = {tool.spec.name for tool in tools if self.listens and tool.errand and is_plain(tool.errand, text)}
+        return [name for name in likely if name not in plain]
 
     def _task(self, insisting: bool, *, begun: bool) -> str:
         if self.first_tool and not begun:

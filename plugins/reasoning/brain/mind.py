@@ -73,10 +73,7 @@ class TaskMind:
         await self.assess()
         plan = await self.plan()
         while True:
-            before = len(self._results)
             await self.execute(plan)
-            if self._replans and len(self._results) == before:  # the new plan only restated what is done
-                return await self.answer()
             reflection = await self.reflect()
             if not reflection.replan or (reflection.goal_met and reflection.credible):
                 break

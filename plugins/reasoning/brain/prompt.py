@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from hubbub.kernel import Agent
 from hubbub.plugins.common.orders import is_order
 from hubbub.plugins.common.platforms import platform_rules
-from hubbub.plugins.common.transcript import CHATTER_CHARACTERS, Transcript, date_of, quotable, time_of
+from hubbub.plugins.common.transcript import CHATTER_CHARACTERS, Transcript, date_of, has_past_day, quotable, time_of
 from hubbub.schemas import (
     Block,
     Context,
@@ -40,7 +40,11 @@ _ON = Phrase(" on {name}", " {name} 上的")
 _GROUP, _UNTITLED = Phrase('the group "{title}"', "群“{title}”"), Phrase("a group chat", "群聊")
 _PRIVATE = Phrase("a private chat", "私聊")
 _I_AM, _WE_ARE = Phrase("My name is {names}.", "我是{names}。"), Phrase("We are {names}.", "我们是{names}。")
-_GREETING = Phrase("Hello {names}. What can I do for you?", "{names}你好，有什么可以帮你？")
+_GREETING = Phrase("Hello {names}. {care}What can I do for you?", "{names}你好，{care}有什么可以帮你？")
+_OLD = Phrase(
+    "Some of those messages are days old, so I will check dates before I say that something is today. ",
+    "有些消息是几天前的，我会先核对日期，再说一件事是不是今天。",
+)
 _NAMELESS_GREETING = Phrase("Hello. What can I do for you?", "你好，有什么可以帮你？")
 _NO_WORDS = Phrase("(I called you, and wrote nothing more.)", "（我叫了你一声，没说别的。）")
 _QUOTE_GONE = Phrase("It was taken back, or cannot be read.", "它已被撤回，或者读不到。")
@@ -74,13 +78,14 @@ class PromptWriter:
         optional = self.turn.optional and bundle[0].origin == "message"  # other work says by itself when to be silent
         asides = [notes, template("merged") * self._merged, template("optional") * optional]
         recalled = {**data, "what you did lately": "\n".join(self._calls())}
-        setting, greeting = self._setting()
+        chatter = tuple(self.transcript.overheard(message, CHATTER_CHARACTERS) for message in context.chatter)
+        setting, greeting = self._setting(dated=any(map(has_past_day, (*chatter, *(b.text for b in seen.blocks)))))
         return Prompt(
             system=self._system(instructions),
             history=tuple(map(self._exchange, context.history)),
             context=context,
             recalled=tuple(Block(source, text) for source, text in recalled.items() if text),
-            chatter=tuple(self.transcript.overheard(message, CHATTER_CHARACTERS) for message in context.chatter),
+            chatter=chatter,
             setting=setting,
             greeting=greeting,
             findings=(*self._pointed_to(), *seen.blocks),
@@ -107,7 +112,7 @@ class PromptWriter:
         rules = [facts, template("member"), template("system")]
         return "\n\n".join(filter(None, [own, "\n".join(filter(None, rules))]))
 
-    def _setting(self) -> tuple[str, str]:
+    def _setting(self, *, dated: bool) -> tuple[str, str]:
         """The last words of the briefing, and the model's answer to it."""
         context, language, now = self.context, self._language, self.transcript.now
         title, platform = safe_name(context.title), safe_name(context.platform.platform if context.platform else "")
@@ -125,7 +130,7 @@ class PromptWriter:
         if not (names := ", ".join(dict.fromkeys(self.transcript.name(each.id, each.name) for each in people))):
             return where, _NAMELESS_GREETING.to(language)
         who = (_WE_ARE if self._merged else _I_AM).to(language).format(names=names)
-        return f"{where}\n{who}", _GREETING.to(language).format(names=names)
+        return f"{where}\n{who}", _GREETING.to(language).format(names=names, care=_OLD.to(language) * dated)
 
     def _pointed_to(self) -> list[Block]:
         context, line = self.context, self.transcript.line

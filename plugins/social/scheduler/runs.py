@@ -44,7 +44,8 @@ async def carry_out(
         await turn.say("reminder", notice.to(schedule.language))
         raise
     # Silence is an answer to "tell me if", and never to "tell me".
-    quiet = outcome.reason == "chose_silence" and (is_conditional(schedule.text) or turn.executed_calls())
+    looked = any(call.status == "ok" for call in turn.executed_calls())
+    quiet = outcome.reason == "chose_silence" and (is_conditional(schedule.text) or looked)
     if outcome.status != "COMPLETED" or not (outcome.text.strip() or quiet):
         await turn.say("reminder", notice.to(schedule.language))
     return outcome

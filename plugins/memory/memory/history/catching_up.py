@@ -86,7 +86,7 @@ class Reader:
             answer = await ask(self.inference, "summary", _template(), blocks, 20 + 3 * most, turn=self.turn)
         except ModelError:
             return None
-        numbers = {*map(int, re.findall(r"\b\d{1,4}\b", answer)[:most])}
+        numbers = {*map(int, re.findall(r"(?<![\d:])\d{1,4}(?![\d:])", answer)[:most])}
         return [line for number, line in enumerate(part, 1) if number in numbers]
 
 
