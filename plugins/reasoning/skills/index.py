@@ -57,9 +57,7 @@ def matching(skills: Sequence[D], query: str) -> list[D]:
 
 def surely_meant(skills: Sequence[D], text: str) -> D | None:
     """The best match, if it shares two telling words with the text: long ones, or pairs of characters."""
-    telling = {
-        term for term in _terms(text) if len(term) >= (3 if term.isascii() else 2) and not _COMMON.fullmatch(term)
-    }
+    telling = {term for term in _terms(text) if len(term) >= (3 if term.isascii() else 2) and term not in _COMMON}
     for skill in matching(skills, " ".join(telling))[:1] if telling else ():
         if len(telling & _terms(f"{skill.name} {skill.description}")) >= 2:
             return skill
