@@ -69,6 +69,17 @@ def results_of_step(request: ModelRequest) -> str:
     return _results_in(request.messages) if done else ""
 
 
+def announced_call(request: ModelRequest, answer: str) -> ModelRequest | None:
+    """A request for the call that a step's answer only says it will make."""
+    named = tuple(tool for tool in request.tools if "_" in tool.name and tool.name in answer)
+    begun = request.messages[-1].role == "tool"
+    return (
+        replace(request, stage="arguments", tools=named)
+        if request.stage == "execute" and len(named) == 1 and not begun
+        else None
+    )
+
+
 def _results_in(messages: Messages) -> str:
     return "\n".join(_FENCE.sub("", message.content).strip() for message in messages if message.role == "tool")
 

@@ -9,7 +9,7 @@ from hubbub.kernel import Instance
 from hubbub.plugins.models.tool_protocol.discovery import Discovery
 from hubbub.plugins.models.tool_protocol.drafts import Habit, streamer
 from hubbub.plugins.models.tool_protocol.exchange import Exchange, Judged, Verdict, is_planned_call, new_call_id
-from hubbub.plugins.models.tool_protocol.guided import results_of_step
+from hubbub.plugins.models.tool_protocol.guided import announced_call, results_of_step
 from hubbub.plugins.models.tool_protocol.settings import Config, Mode, Quirks, quirks_of
 from hubbub.plugins.models.tool_protocol.toolset import Toolset, Workshop
 from hubbub.plugins.models.tool_protocol.writing import spared
@@ -72,8 +72,11 @@ class AnyModelProtocol:
             return ModelResponse(message=ModelMessage(role="assistant", content=results), model=model.profile.model)
         if quirks.sparing:
             mode = quirks.mode if model.profile.tool_calling == "auto" else model.profile.tool_calling
-            request = spared(request, reminded=mode != "json" and request.stage != "arguments")
+            overlooks = mode == "text" or (mode != "json" and request.wanted_tools is not None)
+            request = spared(request, reminded=overlooks and request.stage != "arguments")
         exchange, judged = await self._first_answer(line, request, quirks)
+        if quirks.sparing and not judged.verdicts and (announced := announced_call(request, judged.text)):
+            exchange, judged = await self._first_answer(line, announced, quirks)
         if exchange.mode == "native" and judged.verdicts:
             habit.calls_in_text = not judged.response.message.tool_calls
         if on_draft or habit.kept is not None:  # where nothing streams, it is not worth a commit

@@ -81,9 +81,7 @@ def concluded(messages: Messages, rule: str) -> Messages:
 
 def spared(request: ModelRequest, *, reminded: bool) -> ModelRequest:
     """With only the tools that it may need. The rest can still be called."""
-    if request.wanted_tools is None:
-        return request
-    wanted = tuple(tool for tool in request.tools if tool.name in request.wanted_tools)
+    wanted = tuple(tool for tool in request.tools if request.wanted_tools is None or tool.name in request.wanted_tools)
     others = tuple(tool for tool in request.tools if tool not in wanted)
     said = next((message.content for message in reversed(request.messages) if message.role == "user"), "")
     language = language_of(said.rpartition("</context>")[2]) or "en"

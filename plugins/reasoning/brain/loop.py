@@ -31,6 +31,8 @@ class Loop:
     way_out: ToolSpec | None = None
     """A tool that is never run: calling it ends the loop."""
     listens: bool = False
+    only_reasons: bool = False
+    """It is a step that names no tool, and works on the results of others."""
     gains: list[Block] = field(default_factory=list)
     """What its tools have achieved."""
     deeds: list[Block] = field(default_factory=list)
@@ -112,6 +114,8 @@ class Loop:
         if self.first_tool:  # a question for the person is never pressed on it
             named = [tool for tool in tools if tool.spec.name == self.first_tool and tool.action != "ask_user"]
             return [] if begun and self.gains else [tool.spec.name for tool in named]
+        if self.only_reasons:
+            return []
         # What can be read from the person's own words is done afterwards, if the model leaves it.
         text = self.inquiry.own_text()
         plain = {tool.spec.name for tool in tools if self.listens and tool.errand and is_plain(tool.errand, text)}

@@ -118,7 +118,15 @@ async def _run_step(inquiry: Inquiry, step: PlanStep, findings: Sequence[Block],
     if step.tool and step.tool not in {tool.spec.name for tool in await inquiry.tools("arguments")}:
         step = replace(step, tool="")  # such as "none", or one that the model made up
     brief = Block("your step", step.goal)
-    loop = Loop(inquiry, "execute", template("execute"), [*findings, brief], first_tool=step.tool, gains=gains)
+    loop = Loop(
+        inquiry,
+        "execute",
+        template("execute"),
+        [*findings, brief],
+        first_tool=step.tool,
+        only_reasons=bool(step.depends_on) and not step.tool,
+        gains=gains,
+    )
     try:
         response = await loop.run()
     except Halt as halt:

@@ -8,6 +8,7 @@ from hubbub.kernel import prompt_section
 from hubbub.plugins.reasoning.skills.index import surely_meant
 from hubbub.plugins.reasoning.skills.shelf import Shelf
 from hubbub.plugins.reasoning.skills.skill import Skill
+from hubbub.plugins.reasoning.skills.text import one_line
 from hubbub.schemas import Jail, Sandbox, Tool, ToolRequest, ToolSource, Turn
 
 
@@ -54,4 +55,5 @@ async def preload_skill(turn: Turn, offering: Offering, shelf: Shelf, sandbox: S
         return ""
     from hubbub.plugins.reasoning.skills.reading import whole
 
-    return await trio.to_thread.run_sync(whole, skill, shelf.config)
+    text = await trio.to_thread.run_sync(whole, skill, shelf.config)
+    return text or f"The skill {one_line(skill.name, 100)} may fit. Read it with load_skill."

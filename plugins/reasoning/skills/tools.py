@@ -45,7 +45,7 @@ class Toolset:
         skills, reader = self._shelf.usable.values(), tool(action="search", read_only=True)
         whole = "list_skills" not in listing([*skills], self._config.index_characters)  # the prompt has them all
         made = [
-            reader(self.load_skill).bind(_nothing),
+            replace(reader(self.load_skill).bind(_nothing), cue=r"\bskills?\b|技能"),
             replace(reader(self.list_skills).bind(_nothing), listed=not whole),
         ]
         if self._config.installs:

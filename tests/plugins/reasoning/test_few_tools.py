@@ -6,6 +6,7 @@ import pytest
 import trio
 from bots import AT_ONCE, OPEN, prompt_text, tool_results
 from fake_openai import FakeOpenAI
+from minds import playing, stages
 from recall import prompt_for, use
 from running import Home
 
@@ -130,3 +131,31 @@ async def test_a_skill_survives_a_reload_and_comes_unasked_to_a_clear_match(mock
         assert "boat-hire" in await prompt_for(bot, "I saw a canoe")
         assert "zq12" not in prompt_text(bot.model.requests[-1])
         assert "zq12" in await prompt_for(bot, "what is the price of a canoe?")
+
+
+async def test_a_sparing_model_makes_the_planned_call_and_does_not_retell_its_result(mock_clock):
+    @tool(read_only=True)
+    async def price_of(item: str) -> str:
+        """Give a price."""
+        return f"{item} costs zq23"
+
+    quirk = '[plugins.tool_protocol]\nquirks = [{ models = ["scripted"], sparing = true }]\n'
+    async with open_bot(
+        f'{OPEN}{quirk}[plugins.brain]\nstrategy = "full"', plugins={"shop": plugin(tools=[price_of])}
+    ) as bot:
+        made = json.dumps({"tool_calls": [{"name": "price_of", "arguments": {"item": "rope"}}]})
+        steps = {"a": [made], "b": ["I need to call price_of.", "rope costs zq23"]}
+        planned = {"steps": [{"id": "a", "goal": "a", "tool": "price_of"}, {"id": "b", "goal": "b"}]}
+        play = playing(steps, plan=[planned])
+        bot.model.otherwise = lambda request: made if request.stage == "arguments" else play(request)
+        assert await bot.ask("what does rope cost?") == "All done."
+        assert sorted(stages(bot)[3:-2]) == ["arguments", "arguments", "execute", "execute"]
+        assert all(each.output_schema for each in bot.model.requests if each.stage == "arguments")
+        assert prompt_text(bot.model.requests[-1]).count("Result: rope costs zq23") == 2
+
+
+async def test_calls_that_a_server_left_in_the_text_go_back_as_text(mock_clock):
+    async with open_bot(AT_ONCE) as bot:
+        bot.model.script('<tool_call>{"name": "calculate", "arguments": {"expression": "6 * 7"}}</tool_call>', "42")
+        assert await bot.ask("six sevens?") == "42"
+        assert '"expression": "6 * 7"' in bot.model.requests[-1].messages[-2].content

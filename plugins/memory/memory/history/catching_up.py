@@ -20,6 +20,7 @@ INCOMPLETE = Phrase(
 )
 _REST = Phrase("From that period:", "那段时间的消息：")
 _DECIDED = Phrase("The decisions and main news of that period:", "那段时间定下的事和重要消息：")
+_NONE = re.compile(r"\bnone\b|\[]|[无没]", re.IGNORECASE)
 # A small model overlooks even these.
 _SETTLED = re.compile(
     r"\b(?:decided|decision|settled|voted|confirmed|booked|cancell?ed|postponed|deadline|(?:we|all|have|it's) agreed)\b"
@@ -87,6 +88,8 @@ class Reader:
         except ModelError:
             return None
         numbers = {*map(int, re.findall(r"(?<![\d:])\d{1,4}(?![\d:])", answer)[:most])}
+        if not numbers and not _NONE.search(answer):
+            return None
         return [line for number, line in enumerate(part, 1) if number in numbers]
 
 
