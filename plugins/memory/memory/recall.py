@@ -14,6 +14,7 @@ HEADING = Phrase(
     "Notes from your memory, oldest first. Where two differ, the later one holds.",
     "你记下的内容，从旧到新。如有出入，以后面的为准。",
 )
+_SOMEONE = Phrase("someone", "有人")
 _NOTED = Phrase('{when}{who} told you "{text}" [{id}]', '{when}{who}告诉你："{text}" [{id}]')
 
 
@@ -47,8 +48,10 @@ async def recall(turn: Turn, config: Config, agent: Agent, finder: Finder) -> st
 
 
 def _noted(fact: Fact, transcript: Transcript) -> str:
-    sources = fact.provenance.sources
-    who = transcript.speaker(sources[0].partition(":")[2] if len(sources) == 1 else fact.id, fact.author)
+    """A fact for every chat does not tell them whom it came from."""
+    sources, who = fact.provenance.sources, _SOMEONE.to(transcript.language)
+    if fact.provenance.scope.kind != "agent" and sources:
+        who = transcript.speaker(sources[0].partition(":")[2], fact.author) if len(sources) == 1 else fact.author or who
     noted = _NOTED.to(transcript.language)
     return noted.format(when=transcript.when(fact.time), who=who, text=quotable(fact.text), id=fact.id)
 

@@ -8,7 +8,7 @@ from bots import prompt_text
 from recall import config, prompt_for, use
 from running import Home
 
-from hubbub.contrib.testing import open_bot
+from hubbub.contrib.testing import call, open_bot
 from hubbub.plugins.memory.memory.history.catching_up import INCOMPLETE
 from hubbub.plugins.memory.memory.requests import REMEMBERING
 from hubbub.schemas import ModelError
@@ -175,3 +175,12 @@ async def test_the_chat_is_told_of_a_part_that_could_not_be_read(mock_clock, adv
         bot.model.script("Nothing much.")
         assert await bot.ask("What was decided today?", group="g") == INCOMPLETE.to("en")
         assert (await bot.reply()).text == "Nothing much."
+
+
+async def test_a_fact_for_every_chat_does_not_name_its_author(mock_clock):
+    async with open_bot(config()) as bot:
+        bot.model.script(call("memory_add", text="the office is at zq12", everywhere=True), "Done.")
+        await bot.ask("tell all where the office is", sender="owner")
+        prompt = await prompt_for(bot, "where is the office?", sender="ann")
+        assert "zq12" in prompt
+        assert "owner" not in prompt
