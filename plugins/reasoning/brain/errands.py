@@ -68,11 +68,13 @@ async def _settled(inquiry: Inquiry, tool: Tool, errand: Errand, reply: str) -> 
         with inquiry.heartbeat.rest():
             [result] = await inquiry.faculties.toolbox.use(turn, [call])
         if result.status == "ok":
-            reply = reply if claimed or not _REFUSAL.search(reply) else ""
-            return reply if claimed else _mended(reply, errand.subject, await turn.phrase(errand.done(arguments)))
+            if claimed:
+                return reply
+            rest = "" if _REFUSAL.search(reply) else _without(reply, errand.subject)
+            return f"{await turn.phrase(errand.done(arguments))}\n{rest}".strip()
     elif not claimed:
         return reply
-    return _mended(reply, errand.claim, await turn.phrase(errand.undone))
+    return f"{_without(reply, errand.claim)}\n{await turn.phrase(errand.undone)}".strip()
 
 
 def _claims(errand: Errand, reply: str) -> bool:
@@ -89,6 +91,5 @@ async def _written(inquiry: Inquiry, tool: Tool) -> Mapping[str, Any] | None:
     return None
 
 
-def _mended(reply: str, untrue: str, truth: str) -> str:
-    kept = "".join(each for each in sentences(reply) if not re.search(untrue, each, re.IGNORECASE)).strip()
-    return f"{kept}\n{truth}".strip()
+def _without(reply: str, pattern: str) -> str:
+    return "".join(each for each in sentences(reply) if not re.search(pattern, each, re.IGNORECASE)).strip()

@@ -93,7 +93,7 @@ async def test_the_answer_beside_a_request_stays_whole(mock_clock):
     async with open_bot(config()) as bot:
         bot.model.script("Cook lentils to save money.")
         said = await bot.ask("Remember that I am vegan. How can I eat cheaply?")
-        assert said == "Cook lentils to save money.\nI'll remember that."
+        assert said == "I'll remember that.\nCook lentils to save money."
 
 
 async def test_every_pin_is_recalled_and_one_too_many_is_refused(mock_clock):

@@ -18,8 +18,8 @@ INCOMPLETE = Phrase(
     "I could not read all of that period, so my answer may miss something.",
     "那段时间的消息我没能全部读完，回答可能有遗漏。",
 )
-_REST = Phrase("From that period:", "那段时间的消息：")
-_DECIDED = Phrase("The decisions and main news of that period:", "那段时间定下的事和重要消息：")
+_REST = Phrase("Said in the time that is asked about:", "所问的这段时间里的消息：")
+_DECIDED = Phrase("What was decided or announced:", "定下的事和重要消息：")
 _NONE = re.compile(r"\bnone\b|\[]|[无没]", re.IGNORECASE)
 # A small model overlooks even these.
 _SETTLED = re.compile(

@@ -27,7 +27,9 @@ LEAST_SCORE = 0.5  # of the best match's
 SURE_CHATTER_BYTES = 1500  # no budget trims this much
 
 
-@prompt_section("older messages of this chat", per_turn=True, beside_question=True, timeout_seconds=READING_SECONDS)
+@prompt_section(
+    "messages that bear on the question", per_turn=True, beside_question=True, timeout_seconds=READING_SECONDS
+)
 async def recall_messages(turn: Turn, config: Config, agent: Agent, mirror: Mirror, inference: Inference | None) -> str:
     if turn.messages[-1].chat.aside:
         return ""
