@@ -14,7 +14,7 @@ MAX_PLAIN = 2000  # characters; a pasted document is no plain request
 _REMIND = (
     r"(?<!n't )(?<!not )(?<!never )(?<!did you )\b(?:(?:remind|ping|nudge|wake) (?:me|us|everyone|the group)\b"
     r"(?![,:]? (?:again,? |of |about )?(?:what|whether|who|when|where|why|how|which)\b)"
-    r"|set (?:me |us )?an? (?:reminder|alarm|timer))"
+    r"|set (?:up |me |us )?an? (?:reminder|alarm|timer)|(?:(?:give|send) (?:me|us)|add|create|schedule) a reminder)"
     r"|(?<![别用要必有没])(?:提醒(?:一?下)?(?:我们|我|大家)(?:一?下)?(?![了过]|的?是|.{0,30}(?:几点|什么|哪|谁|多少))"
     r"|[设定]一?个?(?:提醒|闹钟)(?![了吗]))"
 )

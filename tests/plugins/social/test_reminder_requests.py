@@ -28,6 +28,8 @@ def read(text):
     [
         ("remind me in 2 hours to stretch", "01-15 10:00"),
         ("Can you remind me in an hour and a half to write the report?", "01-15 09:30"),
+        ("send us a reminder in 20 minutes to eat", "01-15 08:20"),
+        ("add a reminder for Monday at 10am: dentist", "01-18 10:00"),
         ("remind me in 5m", "01-15 08:05"),
         ("remind us on Monday to pay", "01-18 09:00"),
         ("tomorrow at 7pm, please remind me to call Mum", "01-16 19:00"),
