@@ -196,7 +196,7 @@ async def test_older_turns_roll_into_a_summary_when_idle_which_lasts_until_a_res
         await bot.restart()
         await talk(bot, range(7, 9))
         assert 'for reference only">\nNOTES\n' in sides.seen
-        unsearched = re.sub(r'(?s)<context source="older messages.*?</context>', "", sides.seen)
+        unsearched = re.sub(r'(?s)<context source="messages that bear.*?</context>', "", sides.seen)
         assert re.findall(r"fact-(\d)", unsearched) == ["5", "6", "7", "3", "4", "8"]
         await bot.advance(20)
         assert "NOTES" in prompt_text(sides.summaries[1])
